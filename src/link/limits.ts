@@ -1,0 +1,36 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+const SECOND = 1000;
+const DAY = 24 * 3600 * SECOND;
+
+/** Every bound on size that pi-link enforces. docs/guarantees.md explains them to users. */
+export const LIMITS = {
+  nameChars: 200,
+  textBytes: 256 * KiB,
+  /** JSON may spend six bytes on one byte of text, and the envelope needs room too. */
+  frameBytes: 2 * MiB,
+  mailboxMessages: 10_000,
+  mailboxBytes: 64 * MiB,
+  historyBytes: 256 * MiB,
+  terminals: 2000,
+  askRecipients: 100,
+  batchMessages: 20,
+  batchChars: 16_000,
+  /** How much unacknowledged mail the hub pushes to one receiver; the rest waits in the store. */
+  windowMessages: 1000,
+  windowBytes: 4 * MiB,
+  /** Unread output past which the hub drops a connection. */
+  socketBytes: 32 * MiB,
+} as const;
+
+/** Every bound on time, in milliseconds. */
+export const TIMES = {
+  confirm: 2 * SECOND,
+  handshake: 5 * SECOND,
+  heartbeat: 5 * SECOND,
+  /** How long an absent terminal may be reloading or electing a hub, rather than gone. */
+  grace: 10 * SECOND,
+  compact: 300 * SECOND,
+  mail: DAY,
+  history: 7 * DAY,
+} as const;

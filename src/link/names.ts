@@ -1,0 +1,56 @@
+import { LinkError } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+import { cut, printableLine } from "./text.ts";
+
+export function normalizeName(raw: string): string {
+  return raw.trim().replace(/\s+/g, " ");
+}
+
+/** Why `name`, exactly as given, cannot be a link name; undefined if it can. */
+export function nameFault(name: string): string | undefined {
+  if (name === "") return "it is empty";
+  if (name.length > LIMITS.nameChars) return `it is longer than ${LIMITS.nameChars} characters`;
+  if (printableLine(name) !== name || !name.isWellFormed()) return "it contains control characters";
+  if (normalizeName(name) !== name) return "it has stray white space";
+  return undefined;
+}
+
+/** The normal form of a name that a person or a model typed. */
+export function checkName(raw: string): string {
+  const name = normalizeName(raw);
+  const fault = nameFault(name);
+  if (fault === undefined) return name;
+  const shown = printableLine(cut(name, 40));
+  throw new LinkError("invalid_name", `"${shown}" cannot be a link name: ${fault}. Use one like "builder".`);
+}
+
+/** A Pi session name was not chosen as a link name, so it is made to fit rather than refused. */
+export function adoptName(sessionName: string): string | undefined {
+  const clean = printableLine(normalizeName(sessionName.toWellFormed()));
+  return cut(clean, LIMITS.nameChars).trimEnd() || undefined;
+}
+
+export function randomName(): string {
+  const digits = Math.floor(Math.random() * 0x10000).toString(16);
+  return `t-${digits.padStart(4, "0")}`;
+}
+
+/** The text after the first `@`. Plain names share the group "". */
+export function groupOf(name: string): string {
+  const at = name.indexOf("@");
+  return at < 0 ? "" : name.slice(at + 1);
+}
+
+/** `name` with `suffix` before its group, shortened where it would outgrow the limit. */
+export function withSuffix(name: string, suffix: string): string {
+  const at = name.includes("@") ? name.indexOf("@") : name.length;
+  const room = Math.max(0, LIMITS.nameChars - suffix.length - (name.length - at));
+  return cut(name.slice(0, at), room) + suffix + name.slice(at);
+}
+
+/** The first free one of `builder`, `builder-2`, `builder-3`, … */
+export function uniqueName(wanted: string, isTaken: (name: string) => boolean): string {
+  let name = wanted;
+  for (let n = 2; isTaken(name); n++) name = withSuffix(wanted, `-${n}`);
+  return name;
+}
