@@ -1,0 +1,45 @@
+import { Command } from "@oclif/core/command";
+import { CLIError } from "@oclif/core/errors";
+import { LinkError, messageOf } from "../link/errors.ts";
+import { printable } from "../link/text.ts";
+
+const EXIT_CODES: Record<string, number> = { not_found: 2, no_hub: 2, timeout: 3 };
+
+/**
+ * The base of every command. `run` prints for people with `this.log`, returns what `--json` prints,
+ * and fails by throwing a `LinkError`.
+ */
+export abstract class LinkCommand extends Command {
+  static override enableJsonFlag = true;
+
+  protected override async catch(error: unknown): Promise<void> {
+    const { code, message } = this.explain(error);
+    process.exitCode = EXIT_CODES[code] ?? 1;
+    if (this.jsonEnabled()) this.logJson({ error: { code, message } });
+    else this.note(message);
+  }
+
+  override logJson(value: unknown): void {
+    process.stdout.write(`${toJson(value, 2)}\n`);
+  }
+
+  /** Writes to stderr, under `--json` too: a script's owner must hear of trouble as well. */
+  protected note(message: string): void {
+    process.stderr.write(`${printable(message)}\n`);
+  }
+
+  private explain(error: unknown): { code: string; message: string } {
+    if (error instanceof LinkError) return error;
+    if (!(error instanceof CLIError)) return { code: "failed", message: messageOf(error) };
+    const problem = error.message.replace(/\s*See more help with --help$/, "");
+    return { code: "usage", message: `${problem}\nSee: pi-link ${this.id} --help` };
+  }
+}
+
+/** JSON that is safe on a screen: `JSON.stringify` leaves DEL and the C1 controls as they are. */
+export function toJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, null, indent).replace(
+    /[\u007f-\u009f]/g,
+    (control) => `\\u00${control.charCodeAt(0).toString(16)}`,
+  );
+}

@@ -1,0 +1,16 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { PJSON } from "@oclif/core/interfaces";
+
+/** Holds for this file and for its bundled copy alike: both lie two folders deep. */
+export const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
+
+export const manifest: PJSON = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8"));
+
+/** Each file in src/commands is a command; nothing else lists them. */
+export function commandNames(): string[] {
+  return readdirSync(join(packageRoot, "dist/commands"))
+    .filter((file) => file.endsWith(".js"))
+    .map((file) => basename(file, ".js"));
+}

@@ -1,0 +1,112 @@
+import { statSync } from "node:fs";
+import { adoptName } from "../names.ts";
+import { isRecord, parseRecord } from "./json.ts";
+import { visitLines } from "./lines.ts";
+
+export interface Session {
+  name: string;
+  id: string;
+  path: string;
+  cwd: string;
+  modified: Date;
+  /** Without system messages. */
+  messages: number;
+  /** Absent when the name is only Pi's own name for the session. */
+  claim?: NameClaim;
+}
+
+/** When a session took its link name, and the first session of the terminal that carried it there. */
+interface NameClaim {
+  lineage: string;
+  at: number;
+}
+
+/** Pi skips damaged lines ahead of a header. A file with more than these is no session. */
+const MAX_LINES_BEFORE_HEADER = 100;
+
+/** How Pi begins a message. Nearly all of a history is such lines, and this is all we need of them. */
+const MESSAGE_HEAD = /^\{"type":"message",[^{]*"message":\{"role":"(\w+)"/;
+const MESSAGE_HEAD_BYTES = 160;
+const CLOSING_BRACE = 0x7d;
+const SPACE = 0x20;
+
+/** The named session in a file; undefined if it is no session, has no name, or `inScope` refuses its cwd. */
+export function readSession(path: string, inScope: (cwd: string) => boolean): Session | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return undefined;
+
+  let tally: Tally | undefined;
+  let skipped = 0;
+  visitLines(path, (bytes, start, end) => {
+    if (tally) {
+      tally.addLine(bytes, start, end);
+      return true;
+    }
+    const header = parseRecord(bytes.subarray(start, end));
+    if (!header) return ++skipped <= MAX_LINES_BEFORE_HEADER;
+    const cwd = typeof header.cwd === "string" ? header.cwd : "";
+    if (header.type === "session" && typeof header.id === "string" && inScope(cwd))
+      tally = new Tally(header.id, cwd);
+    return tally !== undefined;
+  });
+  return tally?.toSession(path, stats.mtime);
+}
+
+/** What the entries after a header add up to. */
+class Tally {
+  private readonly id: string;
+  private readonly cwd: string;
+  private messages = 0;
+  private piName: string | undefined;
+  private link: { name: string; claim: NameClaim } | undefined;
+
+  constructor(id: string, cwd: string) {
+    this.id = id;
+    this.cwd = cwd;
+  }
+
+  addLine(bytes: Buffer, start: number, end: number): void {
+    if (!looksComplete(bytes, start, end)) return;
+    const head = MESSAGE_HEAD.exec(
+      bytes.toString("latin1", start, Math.min(end, start + MESSAGE_HEAD_BYTES)),
+    );
+    if (head) {
+      if (head[1] !== "system") this.messages++;
+      return;
+    }
+    const entry = parseRecord(bytes.subarray(start, end));
+    if (entry) this.addEntry(entry);
+  }
+
+  toSession(path: string, modified: Date): Session | undefined {
+    const { id, cwd, messages, link } = this;
+    const name = link?.name ?? this.piName;
+    return name === undefined ? undefined : { name, id, path, cwd, modified, messages, claim: link?.claim };
+  }
+
+  private addEntry({ type, customType, message, name, data, timestamp }: Record<string, unknown>): void {
+    if (type === "message" && isRecord(message) && message.role !== "system") this.messages++;
+    if (type === "session_info") this.piName = nameIn(name);
+    if (type === "custom" && customType === "link-name" && isRecord(data)) this.addLinkName(data, timestamp);
+  }
+
+  private addLinkName(data: Record<string, unknown>, timestamp: unknown): void {
+    // pi-link 0.5 saved the name alone. Another session's id marks a copy that a fork made.
+    const { sessionId = this.id, lineage } = data;
+    const name = nameIn(data.name);
+    if (name === undefined || sessionId !== this.id) return;
+    const at = (typeof timestamp === "string" && Date.parse(timestamp)) || 0;
+    this.link = { name, claim: { lineage: typeof lineage === "string" ? lineage : this.id, at } };
+  }
+}
+
+function nameIn(value: unknown): string | undefined {
+  return typeof value === "string" ? adoptName(value) : undefined;
+}
+
+/** False for a blank line, and for one that a crash cut short. */
+function looksComplete(bytes: Buffer, start: number, end: number): boolean {
+  let last = end - 1;
+  while (last > start && (bytes[last] ?? 0) <= SPACE) last--;
+  return last > start && bytes[last] === CLOSING_BRACE;
+}
