@@ -41,9 +41,19 @@ export interface SpawnOptions {
 }
 
 const undisposed = new Set<Sandbox>();
-process.on("exit", () => {
+
+function disposeAll(): void {
   for (const sandbox of undisposed) sandbox.dispose();
-});
+}
+
+// An interrupted run leaves nothing behind either.
+process.on("exit", disposeAll);
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  process.once(signal, () => {
+    disposeAll();
+    process.kill(process.pid, signal);
+  });
+}
 
 /** A scratch machine: its own home, Pi configuration, link port and scripted model. */
 export class Sandbox {

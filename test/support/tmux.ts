@@ -46,7 +46,7 @@ export async function startTui(
   const { args, ...where } = invocation(sandbox, name, options);
   const screen = await startShell(sandbox, { ...options, ...where });
   await screen.type(`clear; pi ${args.map(quote).join(" ")}`);
-  await screen.waitFor(/\/128k/);
+  await screen.waitForPi();
   return screen;
 }
 
@@ -91,6 +91,16 @@ export class Screen {
       return { screen };
     }, options);
     return screen;
+  }
+
+  /** Waits for a Pi that was just launched here to take input. It draws earlier, but sets the title last. */
+  async waitForPi(): Promise<void> {
+    await until(async () => {
+      if ((await this.tmux("display-message", "-p", "#{pane_title}")).startsWith("π")) return true;
+      throw new Error(`Pi has not started:\n${await this.capture()}`);
+    });
+    // Cleared, so that the title also tells when the next Pi has started.
+    await this.tmux("select-pane", "-T", "started");
   }
 
   /** Runs any tmux command, such as `resize-window -x 60`, and returns its output. */
