@@ -1,0 +1,99 @@
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { isRecord } from "../../link/sessions/json.ts";
+import { readJsonFile, resolvePiPath } from "../../link/sessions/location.ts";
+import { manifest, packageRoot } from "../package.ts";
+import type { PiFlag } from "./args.ts";
+
+/** A copy of pi-link that Pi may load. Two at once stop Pi from starting. */
+export interface Copy {
+  root: string;
+  version: string;
+  /** The extension's file. Pi loads it once, however often it is named. */
+  entry: string;
+}
+
+/** The copy that came with this CLI. */
+const OWN_COPY: Copy = {
+  root: packageRoot,
+  version: manifest.version,
+  entry: join(packageRoot, "src/extension/index.ts"),
+};
+
+/** The copy that a Pi started with these flags should run, and the arguments that make it so. */
+export function chooseCopy(flags: PiFlag[], agentDir: string, cwd: string): { copy: Copy; args: string[] } {
+  const has = (...names: string[]): boolean => flags.some(({ flag }) => names.includes(flag));
+  const given = firstCopy(
+    flags.flatMap(({ flag, value }) =>
+      value && (flag === "-e" || flag === "--extension") ? [resolvePiPath(value, process.cwd())] : [],
+    ),
+  );
+  if (given) return { copy: given, args: [] };
+
+  const trusted = has("-a", "--approve") || !(has("-na", "--no-approve") || isDistrusted(cwd, agentDir));
+  const ofProject = trusted && !has("-ne", "--no-extensions") && findInstalledCopy(join(cwd, ".pi"));
+  // Naming a project's copy would run its code before Pi has asked whether to trust it.
+  if (ofProject) return { copy: ofProject, args: [] };
+
+  // Naming the user's copy is harmless where Pi loads it anyway, and needed where it is switched off.
+  const copy = findInstalledCopy(agentDir) ?? OWN_COPY;
+  return { copy, args: ["--extension", copy.entry] };
+}
+
+/** The copy installed in one of Pi's configuration folders: the user's, or a project's `.pi`. */
+export function findInstalledCopy(base: string): Copy | undefined {
+  const { packages, extensions } = readJsonFile(join(base, "settings.json")) ?? {};
+  return firstCopy([
+    ...sourcesIn(packages).flatMap((source) => installPaths(source, base)),
+    ...sourcesIn(extensions).map((path) => resolvePiPath(path, base)),
+    ...pathsIn(join(base, "extensions")),
+  ]);
+}
+
+function sourcesIn(setting: unknown): string[] {
+  if (!Array.isArray(setting)) return [];
+  return setting
+    .map((item) => (isRecord(item) ? item.source : item))
+    .filter((item) => typeof item === "string");
+}
+
+function installPaths(source: string, base: string): string[] {
+  const npmName = /^npm:\s*(@?[^@]+)/.exec(source)?.[1];
+  if (npmName) return [join(base, "npm/node_modules", npmName)];
+  if (!/^(git|https?|ssh):/.test(source)) return [resolvePiPath(source, base)];
+  // Pi clones into git/HOST/PATH, and has shorthands for hosts, so the path alone is compared.
+  const path = /^(?:git:)?(?:\w+:)?(?:\/\/)?[^/:]+(?::\d+(?=\/))?[/:]([^@#]+?)(?:\.git)?\/?(?:[@#].*)?$/.exec(
+    source.replace(/^git:(\w+):(?!\/)/, "$1/"),
+  )?.[1];
+  return path ? pathsIn(join(base, "git")).map((host) => join(host, path)) : [];
+}
+
+function pathsIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).map((name) => join(folder, name));
+  } catch {
+    return [];
+  }
+}
+
+function firstCopy(paths: string[]): Copy | undefined {
+  return paths.filter(existsSync).map(copyAt).find(Boolean);
+}
+
+/** `path` counts if it is a pi-link package, or the extension inside one. */
+function copyAt(path: string): Copy | undefined {
+  const root = realpathSync(path).replace(/([\\/]src[\\/]extension)?([\\/]index\.ts)?$/, "");
+  const { name, version, pi } = readJsonFile(join(root, "package.json")) ?? {};
+  const [entry] = isRecord(pi) ? sourcesIn(pi.extensions) : [];
+  return name === manifest.name && entry
+    ? { root, version: String(version), entry: join(root, entry) }
+    : undefined;
+}
+
+/** Whether the user has told Pi not to load this project's resources. The nearest decision counts. */
+function isDistrusted(cwd: string, agentDir: string): boolean {
+  const decisions = readJsonFile(join(agentDir, "trust.json")) ?? {};
+  let folder = cwd;
+  while (typeof decisions[folder] !== "boolean" && dirname(folder) !== folder) folder = dirname(folder);
+  return decisions[folder] === false;
+}

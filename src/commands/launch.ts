@@ -1,0 +1,55 @@
+import * as Args from "@oclif/core/args";
+import { commandNames } from "../cli/package.ts";
+import { splitLaunchArgs } from "../cli/pi/args.ts";
+import { chooseCopy } from "../cli/pi/copies.ts";
+import { becomePi, findPi } from "../cli/pi/process.ts";
+import { describeMiss, piContextOf, SessionCommand, showPath } from "../cli/sessions.ts";
+import { checkName } from "../link/names.ts";
+import { agentDirOf } from "../link/sessions/location.ts";
+
+export default class Launch extends SessionCommand {
+  static override enableJsonFlag = false;
+  static override summary = "Resume or create the named session, and open it in a linked Pi.";
+  static override description =
+    "`launch` may be left out, unless the session is named like a command. " +
+    "All flags after the name go to Pi, except -g.";
+  static override usage = "launch NAME [-g] [PI FLAGS] [-- PROMPT]";
+  static override examples = [
+    { description: "Resume or create `builder` here", command: "<%= config.bin %> builder" },
+    { description: "Resume it, wherever it was started", command: "<%= config.bin %> builder -g" },
+    {
+      description: "Give Pi a flag and a first prompt",
+      command: '<%= config.bin %> reviewer --model sonnet -- "Review what builder sends you."',
+    },
+  ];
+  static override args = {
+    name: Args.string({
+      description: "Names the session and the terminal.",
+      required: true,
+      ignoreStdin: true,
+    }),
+  };
+
+  async run(): Promise<void> {
+    const { ours, forwarded, piFlags } = splitLaunchArgs(this.argv, commandNames());
+    const { args, flags } = await this.parse(Launch, ours);
+    const name = checkName(args.name);
+    const pi = findPi();
+    const session = this.findSession(name, flags);
+
+    const context = piContextOf(flags);
+    const { copy, args: extension } = chooseCopy(piFlags, agentDirOf(context), session?.cwd || context.cwd);
+    if (copy.version.startsWith("0.")) {
+      this.note(
+        `Pi will load pi-link ${copy.version} from ${showPath(copy.root)}, which cannot link with this version. ` +
+          "Find it with `pi list`, and remove it with `pi remove`.",
+      );
+    }
+
+    this.note(
+      session ? `Resuming ${showPath(session.path)}` : `${describeMiss(name, flags)} Starting a new one.`,
+    );
+    const selection = session ? ["--session", session.path] : [];
+    await becomePi(pi, [...selection, ...extension, `--link-name=${name}`, ...forwarded]);
+  }
+}
