@@ -1,6 +1,5 @@
 // npm runs this before it packs the package or installs it from git, and after a plain `npm install`.
-import { execFileSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { build, root } from "./build.mjs";
 

@@ -24,9 +24,13 @@ interface NameClaim {
 /** Pi skips damaged lines ahead of a header. A file with more than these is no session. */
 const MAX_LINES_BEFORE_HEADER = 100;
 
-/** How Pi begins a message. Nearly all of a history is such lines, and this is all we need of them. */
-const MESSAGE_HEAD = /^\{"type":"message",[^{]*"message":\{"role":"(\w+)"/;
-const MESSAGE_HEAD_BYTES = 160;
+/** Nearly all of a history is messages. Pi writes their keys in one order, so their start tells all. */
+const MESSAGE = Buffer.from('{"type":"message",');
+const ROLE = Buffer.from('{"role":"');
+/** Two ids and a timestamp come first, and their widths hardly ever vary. */
+const USUAL_ROLE_OFFSET = 105;
+const SYSTEM = Buffer.from('system"');
+const OPENING_BRACE = 0x7b;
 const CLOSING_BRACE = 0x7d;
 const SPACE = 0x20;
 
@@ -67,11 +71,9 @@ class Tally {
 
   addLine(bytes: Buffer, start: number, end: number): void {
     if (!looksComplete(bytes, start, end)) return;
-    const head = MESSAGE_HEAD.exec(
-      bytes.toString("latin1", start, Math.min(end, start + MESSAGE_HEAD_BYTES)),
-    );
-    if (head) {
-      if (head[1] !== "system") this.messages++;
+    const role = findRole(bytes, start, end);
+    if (role !== -1) {
+      if (!hasAt(bytes, role, SYSTEM)) this.messages++;
       return;
     }
     const entry = parseRecord(bytes.subarray(start, end));
@@ -109,4 +111,18 @@ function looksComplete(bytes: Buffer, start: number, end: number): boolean {
   let last = end - 1;
   while (last > start && (bytes[last] ?? 0) <= SPACE) last--;
   return last > start && bytes[last] === CLOSING_BRACE;
+}
+
+/** Where the role's name starts, if the line is a message laid out as Pi does it; else -1. */
+function findRole(bytes: Buffer, start: number, end: number): number {
+  if (!hasAt(bytes, start, MESSAGE)) return -1;
+  const usual = start + USUAL_ROLE_OFFSET;
+  const at = hasAt(bytes, usual, ROLE) ? usual : bytes.indexOf(OPENING_BRACE, start + 1);
+  return at < end && hasAt(bytes, at, ROLE) ? at + ROLE.length : -1;
+}
+
+/** For a few bytes, this loop is several times as fast as a call into Buffer's native code. */
+function hasAt(bytes: Buffer, at: number, expected: Buffer): boolean {
+  for (let i = 0; i < expected.length; i++) if (bytes[at + i] !== expected[i]) return false;
+  return true;
 }
