@@ -15,13 +15,13 @@ export async function buildIfStale() {
   if (!fs.existsSync(stampFile) || fs.readFileSync(stampFile, "utf8") !== hashSources()) await build();
 }
 
-export async function build() {
+export async function build({ keepOldChunksMs = KEEP_OLD_CHUNKS_MS } = {}) {
   const stamp = hashSources();
   const files = await bundle();
   // Chunks land before the entry points that import them, so dist/ is whole at every instant.
   files.sort((a, b) => isChunk(b.path) - isChunk(a.path));
   for (const { path, contents } of files) replaceFile(path, contents);
-  removeLeftovers(new Set(files.map((file) => file.path)));
+  removeLeftovers(new Set(files.map((file) => file.path)), keepOldChunksMs);
   replaceFile(stampFile, stamp);
 }
 
@@ -64,11 +64,11 @@ function replaceFile(path, contents) {
   fs.renameSync(draft, path);
 }
 
-function removeLeftovers(current) {
+function removeLeftovers(current, keepOldChunksMs) {
   for (const path of filesUnder(dist)) {
     if (current.has(path) || !path.endsWith(".js")) continue;
     const age = Date.now() - (fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-    if (!isChunk(path) || age > KEEP_OLD_CHUNKS_MS) fs.rmSync(path, { force: true });
+    if (!isChunk(path) || age >= keepOldChunksMs) fs.rmSync(path, { force: true });
   }
 }
 

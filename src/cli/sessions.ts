@@ -64,7 +64,7 @@ export abstract class SessionCommand extends LinkCommand {
       throw new LinkError(
         "unreadable",
         `Cannot tell whether "${name}" exists: ${plural(unreadable.length, "path")} could not be read. ` +
-          "Fix the permissions, or move the path away.",
+          "Repair what is named above, or move it away.",
       );
     }
     return matches[0];

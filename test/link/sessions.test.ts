@@ -71,6 +71,11 @@ describe("a file as it really is", () => {
     (content) => expect(read(content)).toBeUndefined(),
   );
 
+  test.for([clean.replaceAll("\n", "\r"), JSON.stringify(entries, null, 2)])(
+    "is reported if it was saved in a form that Pi cannot open (%#)",
+    (content) => expect(() => read(content)).toThrow("one JSON object a line"),
+  );
+
   test("counts exactly, wherever its lines meet the ends of a read", () => {
     const nearBufferSize = fc.integer({ min: 256 * 1024 - 300, max: 256 * 1024 });
     const size = fc.oneof(fc.nat(5000), nearBufferSize, fc.nat(1_000_000));

@@ -23,6 +23,7 @@ interface NameClaim {
 
 /** Pi skips damaged lines ahead of a header. A file with more than these is no session. */
 const MAX_LINES_BEFORE_HEADER = 100;
+const NAMING_ENTRY = /"customType": ?"link-name"|"type": ?"session_info"/;
 
 /** Nearly all of a history is messages. Pi writes their keys in one order, so their start tells all. */
 const MESSAGE = Buffer.from('{"type":"message",');
@@ -47,7 +48,12 @@ export function readSession(path: string, inScope: (cwd: string) => boolean): Se
       return true;
     }
     const header = parseRecord(bytes.subarray(start, end));
-    if (!header) return ++skipped <= MAX_LINES_BEFORE_HEADER;
+    if (!header) {
+      if (NAMING_ENTRY.test(bytes.toString("latin1", start, end))) {
+        throw new Error("it names a session, but is not one JSON object a line, so Pi cannot open it");
+      }
+      return ++skipped <= MAX_LINES_BEFORE_HEADER;
+    }
     const cwd = typeof header.cwd === "string" ? header.cwd : "";
     if (header.type === "session" && typeof header.id === "string" && inScope(cwd))
       tally = new Tally(header.id, cwd);

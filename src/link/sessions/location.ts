@@ -30,11 +30,12 @@ export function agentDirOf({ cwd, env, agentDir }: PiContext): string {
   return resolvePiPath(agentDir || env.PI_CODING_AGENT_DIR || "~/.pi/agent", cwd);
 }
 
-/** The object in a JSON file: empty if there is no such file, undefined if it cannot be used. */
+/** The object in a JSON file: empty if the file is missing or empty, undefined if it cannot be used. */
 export function readJsonFile(path: string): Record<string, unknown> | undefined {
   if (!existsSync(path)) return {};
   try {
-    return parseRecord(readFileSync(path));
+    const bytes = readFileSync(path);
+    return bytes.length === 0 ? {} : parseRecord(bytes);
   } catch {
     return undefined;
   }
