@@ -21,9 +21,9 @@ function installBuildTools() {
  * away the dependencies that were unpacked there, which is why package.json bundles them.
  */
 function undoLinkToClone() {
+  if (!basename(root).startsWith("git-clone")) return;
   const lib = process.platform === "win32" ? "" : "lib";
   const home = join(env.npm_config_global_prefix, lib, "node_modules", env.npm_package_name);
-  if (!basename(root).startsWith("git-clone")) return;
   if (!existsSync(home) || realpathSync(home) !== realpathSync(root)) return;
   unlinkSync(home);
   mkdirSync(home);

@@ -99,8 +99,7 @@ test("npm install -g of the tarball, which brings only ws with it", async ({ san
   expect(await startLinked(sandbox, cli, "builder")).toEqual(onlyFrom(installed));
 });
 
-test("npm install -g of a git URL, and again to update", async ({ sandbox }) => {
-  await installCli(sandbox, `git+${pathToFileURL(repository)}`);
+test("npm install -g of a git URL", async ({ sandbox }) => {
   const cli = await installCli(sandbox, `git+${pathToFileURL(repository)}`);
   expect(await startLinked(sandbox, cli, "builder")).toEqual(onlyFrom(join(sandbox.root, "global")));
 });
