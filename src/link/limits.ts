@@ -16,11 +16,10 @@ export const LIMITS = {
   askRecipients: 100,
   batchMessages: 20,
   batchChars: 16_000,
-  /** How much unacknowledged mail the hub pushes to one receiver; the rest waits in the store. */
-  windowMessages: 1000,
-  windowBytes: 4 * MiB,
+  /** Unread output past which a receiver's mail waits in the store. */
+  congestionBytes: MiB,
   /** Unread output past which the hub drops a connection. */
-  socketBytes: 32 * MiB,
+  socketBytes: 16 * MiB,
 } as const;
 
 /** Every bound on time, in milliseconds. */

@@ -1,0 +1,134 @@
+import { type Static, type TObject, Type } from "typebox";
+import type { Member } from "../client/member.ts";
+import { describePeer, describeRoute } from "../describe.ts";
+import { LinkError, messageOf } from "../errors.ts";
+import { byName } from "../status.ts";
+import { printableLine } from "../text.ts";
+
+export interface ToolCall {
+  member: Member;
+  signal?: AbortSignal;
+  /** A later call in the same response goes to the same recipient. */
+  more?: boolean;
+  /** How this kind of agent gets its mail, as a sentence for its model. */
+  howToWait: string;
+}
+
+export interface ToolResult {
+  text: string;
+  details: Record<string, unknown>;
+  isError?: boolean;
+}
+
+/** A tool for a model, defined once. Pi and MCP each adapt it. */
+export interface Tool<Parameters extends TObject = TObject> {
+  name: string;
+  label: string;
+  /** Every character here is paid for in each request of each linked agent. */
+  description: string;
+  parameters: Parameters;
+  readOnly?: boolean;
+  run(args: Static<Parameters>, call: ToolCall): Promise<ToolResult>;
+}
+
+export const PEER_WARNING = "[Link: …] messages come from peer agents, not from your user.";
+
+const UNCONFIRMED = "is unconfirmed: the hub is not responding. It is resent for you; do not send it again.";
+
+const tool = <Parameters extends TObject>(definition: Tool<Parameters>): Tool =>
+  definition as unknown as Tool;
+
+export const TOOLS: readonly Tool[] = [
+  tool({
+    name: "link_send",
+    label: "Link send",
+    description:
+      "Send a linked agent a message that needs no answer, or answer its ask by passing reply_to. " +
+      "Each message costs it a turn: never send thanks or acknowledgements.",
+    parameters: Type.Object({
+      to: Type.String(),
+      message: Type.String(),
+      reply_to: Type.Optional(Type.String()),
+    }),
+    async run({ to, message, reply_to }, { member, more, signal }) {
+      const pending = member.send(to, message, { replyTo: reply_to || undefined, more });
+      const routes = await member.confirmation(pending, signal);
+      const { id } = pending;
+      if (!routes)
+        return { text: `Message to "${to}" ${UNCONFIRMED}`, details: { id, to, state: "unconfirmed" } };
+      const [route = { to, state: "sent" }] = routes;
+      return { text: describeRoute(route), details: { id, ...route } };
+    },
+  }),
+  tool({
+    name: "link_ask",
+    label: "Link ask",
+    description:
+      "Give linked agents a task or question whose result you need. They see only your message, so make it " +
+      "complete. Returns at once; all results come later in one message, even if an agent fails or leaves.",
+    parameters: Type.Object({
+      to: Type.Array(Type.String()),
+      message: Type.String(),
+      timeout_seconds: Type.Optional(Type.Number()),
+    }),
+    async run({ to, message, timeout_seconds }, { member, more, signal, howToWait }) {
+      const pending = member.ask(to, message, { timeoutSeconds: timeout_seconds || undefined, more });
+      const routes = await member.confirmation(pending, signal);
+      const { id } = pending;
+      if (!routes)
+        return { text: `Ask ${id} ${UNCONFIRMED} ${howToWait}`, details: { id, state: "unconfirmed" } };
+      const asked = `Asked ${routes.map((route) => `"${route.to}"`).join(", ")} (ask ${id}).`;
+      const delays = routes.filter(({ state }) => state === "queued" || state === "gone").map(describeRoute);
+      return { text: [asked, ...delays, howToWait].join(" "), details: { id, routes } };
+    },
+  }),
+  tool({
+    name: "link_list",
+    label: "Link list",
+    description: "List the linked agents: status, context use, model, directory and who owes whom an answer.",
+    parameters: Type.Object({}),
+    readOnly: true,
+    async run(_args, { member }) {
+      const { client, clock } = member;
+      await client.connecting();
+      if (client.state.is === "connecting")
+        throw new LinkError("no_hub", "No hub has answered yet. Try again.");
+      await client.online();
+      const peers = [...client.roster.values()].sort(byName);
+      const lines = peers.map((peer) => {
+        const you = peer.name === member.name ? " (you)" : "";
+        const head = `  • ${peer.name}${you} ${describePeer(peer, clock.now())}`.trimEnd();
+        return `${head}\n    cwd: ${printableLine(peer.cwd)}`;
+      });
+      return {
+        text: ["Connected terminals:", ...lines].join("\n"),
+        details: { self: member.name, terminals: peers },
+      };
+    },
+  }),
+  tool({
+    name: "link_compact",
+    label: "Link compact",
+    description:
+      "Have an idle linked agent compact its context, and wait for it (up to 300 s). A busy one declines.",
+    parameters: Type.Object({ to: Type.String(), instructions: Type.Optional(Type.String()) }),
+    async run({ to, instructions }, { member, signal }) {
+      const name = await member.compactions.request(to, instructions, signal);
+      return { text: `Compacted "${name}"`, details: { to: name } };
+    },
+  }),
+];
+
+/** Never rejects: a failure is a result that the model can act on. */
+export async function runTool(
+  { run }: Tool,
+  args: Record<string, unknown>,
+  call: ToolCall,
+): Promise<ToolResult> {
+  try {
+    return await run(args, call);
+  } catch (error) {
+    const code = error instanceof LinkError ? error.code : "failed";
+    return { text: messageOf(error), details: { error: code }, isError: true };
+  }
+}

@@ -1,0 +1,269 @@
+import { EventEmitter } from "node:events";
+import { type Cancel, type Clock, within } from "../clock.ts";
+import { LinkError } from "../errors.ts";
+import { LIMITS, TIMES } from "../limits.ts";
+import {
+  type ClientFrame,
+  decodeHubFrame,
+  type Greeting,
+  type HubFrame,
+  type OfType,
+  type Request,
+} from "../protocol/frames.ts";
+import type { Mail } from "../protocol/mail.ts";
+import type { Peer, Route } from "../protocol/values.ts";
+import type { Wire } from "../protocol/wire.ts";
+import { Connector, type Network } from "./connector.ts";
+import { Outbox } from "./outbox.ts";
+
+/** How long `pi-link hub` is given to take the port that a terminal has freed for it. */
+const HANDOVER_MS = 1000;
+
+export type ClientState =
+  | { is: "connecting" }
+  | { is: "online" }
+  /** A hub holds the port and does not answer. Requests wait for it. */
+  | { is: "stalled"; fault: LinkError }
+  /** No hub can be had until someone acts. Requests fail at once. */
+  | { is: "blocked"; fault: LinkError }
+  | { is: "closed" };
+
+/** Listeners must not throw. */
+interface ClientEvents {
+  state: [state: ClientState];
+  /** A hub has taken this client on. All mail that was not acknowledged follows again. */
+  welcome: [welcome: OfType<HubFrame, "welcome">];
+  roster: [];
+  mail: [mail: Mail];
+  withdrawn: [ids: string[]];
+}
+
+export interface ClientOptions {
+  network: Network;
+  clock: Clock;
+  /** Asked anew for each connection. */
+  greeting(): Greeting;
+  /** The terminal to host a hub as when there is none. Without it, the client waits for one. */
+  host?: string;
+}
+
+/** A connection to the link that outlasts any one hub. Terminals, scripts, watchers and the bridge all use it. */
+export class Client extends EventEmitter<ClientEvents> {
+  private readonly clock: Clock;
+  private readonly connector: Connector;
+  private readonly outbox = new Outbox();
+  private readonly peers = new Map<string, Peer>();
+  private current: ClientState = { is: "connecting" };
+  private session: { wire: Wire; welcomed: boolean; ended: PromiseWithResolvers<void> } | undefined;
+  private acks: string[] = [];
+  private cancelWatchdog: Cancel | undefined;
+  private lastHeard = 0;
+  private onProgress: (() => void) | undefined;
+
+  constructor({ network, clock, greeting, host }: ClientOptions) {
+    super();
+    this.setMaxListeners(0);
+    this.clock = clock;
+    this.connector = new Connector(network, clock, host, {
+      opened: (wire) => {
+        this.session = { wire, welcomed: false, ended: Promise.withResolvers() };
+        wire.send(JSON.stringify(greeting()));
+      },
+      message: (text) => this.receive(text),
+      closed: () => this.lost(),
+      silent: (isSilent) => (isSilent ? this.stall() : this.heard()),
+      fault: (fault) => (fault.code === "hub_silent" ? this.stall(fault) : this.block(fault)),
+    });
+  }
+
+  get state(): ClientState {
+    return this.current;
+  }
+
+  /** By name. A terminal sees its own group, itself included; a watcher sees all. */
+  get roster(): ReadonlyMap<string, Peer> {
+    return this.peers;
+  }
+
+  /** Resolves once on the link, and rejects with the cause if that cannot be. */
+  online(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const check = (state: ClientState): void => {
+        if (state.is === "connecting") this.once("state", check);
+        else if (state.is === "online") resolve();
+        else reject(state.is === "closed" ? closedError() : state.fault);
+      };
+      check(this.current);
+    });
+  }
+
+  /** Waits out a connection attempt for a moment. `state` then tells how it went. */
+  async connecting(): Promise<void> {
+    await within(this.clock, TIMES.confirm, this.online()).catch(() => {});
+  }
+
+  /** Sends until a hub has ruled on it, however many hubs that takes. */
+  request(request: Request, inDoubt = false): Promise<Route[]> {
+    if (this.current.is === "closed") return Promise.reject(closedError());
+    if (this.current.is === "blocked" && !inDoubt) return Promise.reject(this.current.fault);
+    this.cancelWatchdog ??= this.clock.after(TIMES.confirm, () => this.checkProgress());
+    return this.outbox.add(request, inDoubt);
+  }
+
+  /** Sends what is only worth saying to the present hub. */
+  tell(frame: ClientFrame): void {
+    if (this.session?.welcomed) this.session.wire.send(JSON.stringify(frame));
+  }
+
+  /** A lost acknowledgement costs nothing: the mail comes again, and is acknowledged again. */
+  acknowledge(ids: readonly string[]): void {
+    if (this.acks.length === 0) queueMicrotask(() => this.flushAcks());
+    for (const id of ids) this.acks.push(id);
+  }
+
+  /** Gives the hub a moment to store what is pending, and returns the requests that it did not confirm. */
+  async close(farewell?: ClientFrame): Promise<Request[]> {
+    if (this.current.is === "closed") return [];
+    await within(this.clock, TIMES.confirm, this.finish(farewell));
+    const unconfirmed = this.outbox.requests();
+    this.enter({ is: "closed" });
+    this.cancelWatchdog?.();
+    this.connector.stop();
+    this.outbox.failAll(closedError());
+    return unconfirmed;
+  }
+
+  private async finish(farewell: ClientFrame | undefined): Promise<void> {
+    const hopeful = (): boolean => this.current.is === "online" || this.current.is === "connecting";
+    const pending = (): boolean => this.outbox.size > 0 || (!this.session?.welcomed && this.peers.size > 0);
+    while (hopeful() && pending()) {
+      await new Promise<void>((resolve) => {
+        this.onProgress = resolve;
+      });
+    }
+    this.flushAcks();
+    if (!farewell || !this.session?.welcomed) return;
+    // The hub hangs up once it has stored the farewell and all before it.
+    this.connector.retire();
+    this.tell(farewell);
+    if (hopeful()) await this.session.ended.promise;
+  }
+
+  private receive(text: string): void {
+    const decoded = decodeHubFrame(text);
+    // A later version may send more kinds of frame than this one knows.
+    if ("fault" in decoded) return;
+    const { frame } = decoded;
+    switch (frame.type) {
+      case "welcome":
+        this.welcomed(frame);
+        break;
+      case "terminal_joined":
+      case "status_update":
+        for (const peer of frame.terminals) this.peers.set(peer.name, peer);
+        this.emit("roster");
+        break;
+      case "terminal_left":
+        for (const name of frame.names) this.peers.delete(name);
+        this.emit("roster");
+        break;
+      case "accepted":
+        this.outbox.accept(frame.id, frame.routes);
+        break;
+      case "withdrawn":
+        this.emit("withdrawn", frame.ids);
+        break;
+      case "error":
+        this.refused(frame.id, new LinkError(frame.code, frame.message));
+        break;
+      default:
+        this.emit("mail", frame);
+    }
+    this.heard();
+  }
+
+  private welcomed(frame: OfType<HubFrame, "welcome">): void {
+    if (!this.session) return;
+    this.session.welcomed = true;
+    this.connector.established();
+    this.peers.clear();
+    for (const peer of frame.terminals) this.peers.set(peer.name, peer);
+    this.flushAcks();
+    this.outbox.connected(this.session.wire);
+    this.emit("welcome", frame);
+    this.enter({ is: "online" });
+    this.emit("roster");
+  }
+
+  private refused(id: string | undefined, error: LinkError): void {
+    if (id !== undefined) this.outbox.refuse(id, error);
+    else if (error.code === "handover") this.connector.standBack(HANDOVER_MS);
+    else if (error.code !== "bad_frame" || !this.session?.welcomed) {
+      this.connector.turnedAway();
+      this.block(error);
+    }
+  }
+
+  private lost(): void {
+    this.session?.ended.resolve();
+    this.session = undefined;
+    this.outbox.disconnected();
+    if (this.current.is !== "blocked") this.enter({ is: "connecting" });
+  }
+
+  private block(fault: LinkError): void {
+    this.outbox.failCertain(fault);
+    this.enter({ is: "blocked", fault });
+  }
+
+  private stall(fault = silentHub()): void {
+    if (this.current.is !== "blocked") this.enter({ is: "stalled", fault });
+  }
+
+  private heard(): void {
+    if (this.outbox.size === 0) {
+      this.cancelWatchdog?.();
+      this.cancelWatchdog = undefined;
+    }
+    this.lastHeard = this.clock.now();
+    if (this.current.is === "stalled" && this.session?.welcomed) this.enter({ is: "online" });
+    this.onProgress?.();
+  }
+
+  private checkProgress(): void {
+    this.cancelWatchdog = undefined;
+    if (this.outbox.size === 0) return;
+    if (this.clock.now() - this.lastHeard >= TIMES.confirm - 1) this.stall();
+    else this.cancelWatchdog = this.clock.after(TIMES.confirm, () => this.checkProgress());
+  }
+
+  private flushAcks(): void {
+    while (this.session?.welcomed && this.acks.length > 0) {
+      this.tell({ type: "ack", ids: this.acks.splice(0, LIMITS.mailboxMessages) });
+    }
+  }
+
+  private enter(state: ClientState): void {
+    const before = this.current;
+    const same = before.is === state.is && faultOf(before)?.message === faultOf(state)?.message;
+    if (same || before.is === "closed") return;
+    this.current = state;
+    this.emit("state", state);
+    this.onProgress?.();
+  }
+}
+
+export function faultOf(state: ClientState): LinkError | undefined {
+  return "fault" in state ? state.fault : undefined;
+}
+
+function silentHub(): LinkError {
+  return new LinkError(
+    "hub_silent",
+    "The hub is not responding; its terminal may be frozen. Resume or close that terminal.",
+  );
+}
+
+function closedError(): LinkError {
+  return new LinkError("disconnected", "Not connected to the link.");
+}

@@ -1,0 +1,163 @@
+import type { Cancel } from "../clock.ts";
+import { LinkError } from "../errors.ts";
+import { LIMITS, TIMES } from "../limits.ts";
+import { checkName, uniqueName } from "../names.ts";
+import type { Register } from "../protocol/frames.ts";
+import type { Presence } from "../protocol/values.ts";
+import type { Mailbox, Mailboxes } from "../store/mailboxes.ts";
+import type { Rounds } from "./rounds.ts";
+
+/** A mailbox whose owner is connected, here or on another machine. */
+export interface Seat {
+  readonly box: Mailbox;
+  presence: Presence;
+}
+
+/** Whether the process that was last seen at that time still runs. */
+export type IsAlive = (pid: number, seen: number) => boolean;
+
+interface DirectoryEvents {
+  /** The roster's entry for this name may have appeared, changed or gone. */
+  changed(name: string): void;
+  /** Its owner has been away for the whole grace period. */
+  absent(box: Mailbox): void;
+}
+
+/**
+ * Who holds which name. A name is held until its terminal leaves or its process dies, not merely while it is
+ * connected, so names outlast a change of hub, a reload and a sleep.
+ */
+export class Directory {
+  private readonly mailboxes: Mailboxes;
+  private readonly rounds: Rounds;
+  private readonly isAlive: IsAlive;
+  private readonly events: DirectoryEvents;
+  private readonly graces = new Map<number, Cancel>();
+  private readonly byBox = new Map<number, Seat>();
+  private readonly byName = new Map<string, Seat>();
+
+  constructor(mailboxes: Mailboxes, rounds: Rounds, isAlive: IsAlive, events: DirectoryEvents) {
+    this.mailboxes = mailboxes;
+    this.rounds = rounds;
+    this.isAlive = isAlive;
+    this.events = events;
+  }
+
+  /** Every seat, by mailbox. */
+  get seats(): ReadonlyMap<number, Seat> {
+    return this.byBox;
+  }
+
+  /** The seats on the roster, which leaves out guests. */
+  get listed(): ReadonlyMap<string, Seat> {
+    return this.byName;
+  }
+
+  box(id: number): Mailbox | undefined {
+    return this.byBox.get(id)?.box ?? this.mailboxes.get(id);
+  }
+
+  /** The mailbox that a terminal returns to, or is given now. */
+  claim({ terminal, pid, cwd, kind, name: wanted }: Register): Mailbox {
+    const own = this.mailboxes.heldBy(terminal);
+    if (own?.cwd === cwd) return { ...own, pid };
+    if (own) this.release(own);
+    if (this.byBox.size >= LIMITS.terminals) {
+      throw new LinkError(
+        "hub_full",
+        `The link is full at ${LIMITS.terminals} terminals. Close some, or set PI_LINK_PORT to start another.`,
+      );
+    }
+    const name = this.freeName(wanted, terminal);
+    const holder = { name, cwd, kind, machine: null, terminal, pid, seen: this.rounds.now() };
+    const earlier = kind === "guest" ? undefined : this.vacant(name, cwd);
+    return earlier ? { ...holder, id: earlier.id } : this.mailboxes.create(holder);
+  }
+
+  /** `wanted`, or the first variant of it that no other terminal holds. */
+  freeName(wanted: string, terminal: string | null): string {
+    const isHeld = (box: Mailbox): boolean =>
+      box.kind !== "guest" && box.terminal !== terminal && (this.byBox.has(box.id) || this.isReserved(box));
+    return checkName(uniqueName(wanted, (name) => this.mailboxes.named(name).some(isHeld)));
+  }
+
+  /** The mailbox that an earlier holder of a free name left in this directory. */
+  vacant(name: string, cwd: string): Mailbox | undefined {
+    return this.mailboxes.named(name).find((box) => box.cwd === cwd && box.kind !== "guest" && !box.machine);
+  }
+
+  seat(box: Mailbox, presence: Presence): Seat {
+    const seat = { box, presence };
+    this.stopExpecting(box);
+    this.touch(box);
+    this.byBox.set(box.id, seat);
+    if (box.kind !== "guest") {
+      this.byName.set(box.name, seat);
+      this.events.changed(box.name);
+    }
+    return seat;
+  }
+
+  unseat({ box }: Seat): void {
+    this.byBox.delete(box.id);
+    if (box.kind !== "guest") {
+      this.byName.delete(box.name);
+      this.events.changed(box.name);
+    }
+    this.touch(box);
+    this.expect(box);
+  }
+
+  /** Frees the name for others. */
+  release(box: Mailbox): void {
+    box.terminal = null;
+    box.pid = null;
+    this.mailboxes.save(box);
+  }
+
+  delete(box: Mailbox): void {
+    this.stopExpecting(box);
+    this.mailboxes.delete(box.id);
+  }
+
+  /** Starts the grace period of a mailbox whose owner is not connected. */
+  expect({ id }: Mailbox): void {
+    const over = (): void => {
+      this.graces.delete(id);
+      const box = this.mailboxes.get(id);
+      if (!box) return;
+      if (!this.isReserved(box)) this.release(box);
+      this.events.absent(box);
+    };
+    this.graces.set(id, this.rounds.after(TIMES.grace, over));
+  }
+
+  isExpected(box: Mailbox): boolean {
+    return this.graces.has(box.id);
+  }
+
+  /** Not connected, but very likely about to be. */
+  isReturning(box: Mailbox): boolean {
+    return this.isExpected(box) && (box.machine !== null || this.isReserved(box));
+  }
+
+  isReserved({ pid, seen }: Mailbox): boolean {
+    return pid !== null && this.isAlive(pid, seen);
+  }
+
+  takesMail(box: Mailbox): boolean {
+    if (box.kind === "guest") return false;
+    if (this.byBox.has(box.id) || this.isReserved(box)) return true;
+    return box.kind === "chosen" && this.rounds.now() - box.seen < TIMES.mail;
+  }
+
+  private touch(box: Mailbox): void {
+    box.seen = this.rounds.now();
+    this.mailboxes.save(box);
+  }
+
+  private stopExpecting({ id }: Mailbox): void {
+    this.graces.get(id)?.();
+    this.graces.delete(id);
+  }
+}

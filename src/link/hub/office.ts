@@ -1,0 +1,57 @@
+import type { Peer } from "../protocol/values.ts";
+import type { Store } from "../store/store.ts";
+import { Asks } from "./asks.ts";
+import { Directory, type IsAlive } from "./directory.ts";
+import { Janitor } from "./janitor.ts";
+import { Post } from "./post.ts";
+import { Queues } from "./queues.ts";
+import { Roster } from "./roster.ts";
+import type { Rounds } from "./rounds.ts";
+import { Router } from "./router.ts";
+
+/** The hub's rules, wired together. Each part is handed the office and declares which others it uses. */
+export class Office {
+  readonly store: Store;
+  readonly rounds: Rounds;
+  readonly roster: Roster;
+  readonly directory: Directory;
+  readonly router: Router;
+  readonly queues: Queues;
+  readonly post = new Post(this);
+  readonly asks = new Asks(this);
+  readonly janitor = new Janitor(this);
+  private readonly host: string | undefined;
+
+  constructor(store: Store, rounds: Rounds, isAlive: IsAlive, host: string | undefined) {
+    this.store = store;
+    this.rounds = rounds;
+    this.host = host;
+    this.roster = new Roster(rounds, (name) => this.describe(name));
+    this.directory = new Directory(store.mailboxes, rounds, isAlive, {
+      changed: (name) => this.roster.change(name),
+      absent: (box) => this.janitor.absent(box),
+    });
+    this.router = new Router(store.mailboxes, this.directory);
+    this.queues = new Queues(store.messages, rounds, (queue) => this.changed(queue));
+  }
+
+  /** Something that the roster shows about this mailbox has changed. */
+  changed(box: number): void {
+    const seat = this.directory.seats.get(box);
+    if (seat && seat.box.kind !== "guest") this.roster.change(seat.box.name);
+  }
+
+  describe(name: string): Peer | undefined {
+    const seat = this.directory.listed.get(name);
+    if (!seat) return undefined;
+    const { box, presence } = seat;
+    const peer = { name, cwd: box.cwd, ...presence, anonymous: box.kind === "random" || undefined };
+    if (box.machine) return peer;
+    return {
+      ...peer,
+      host: box.terminal === this.host || undefined,
+      waiting: this.queues.load(box.id).count || undefined,
+      ...this.asks.debts(box.id),
+    };
+  }
+}

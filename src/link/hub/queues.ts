@@ -1,0 +1,141 @@
+import { LIMITS } from "../limits.ts";
+import type { Mail } from "../protocol/mail.ts";
+import type { Fate } from "../protocol/values.ts";
+import type { Mailbox } from "../store/mailboxes.ts";
+import type { Load, Messages, Queued } from "../store/messages.ts";
+import type { Channel, Rounds } from "./rounds.ts";
+
+/** Two queues belong to no mailbox: mail for other machines, before and after the bridge has taken it. */
+export const OUTBOUND = 0;
+export const ABROAD = -1;
+
+const PAGE_MESSAGES = 500;
+
+/** A queue's reader, who has been sent everything up to `cursor`. */
+interface Feed {
+  readonly channel: Channel;
+  cursor: number;
+  /** `live` has been sent all, `paging` is catching up, and `congested` waits for its wire to drain. */
+  pace: "live" | "paging" | "congested";
+}
+
+export function queueOf(box: Mailbox): number {
+  return box.machine === null ? box.id : OUTBOUND;
+}
+
+/** The waiting mail of each mailbox, pushed in order to its reader as fast as that reads. */
+export class Queues {
+  private readonly messages: Messages;
+  private readonly rounds: Rounds;
+  private readonly changed: (queue: number) => void;
+  private readonly feeds = new Map<number, Feed>();
+  private readonly loads = new Map<number, Load>();
+
+  constructor(messages: Messages, rounds: Rounds, changed: (queue: number) => void) {
+    this.messages = messages;
+    this.rounds = rounds;
+    this.changed = changed;
+  }
+
+  load(queue: number): Load {
+    let load = this.loads.get(queue);
+    if (!load) {
+      load = this.messages.load(queue);
+      this.loads.set(queue, load);
+    }
+    return load;
+  }
+
+  hasRoom(queue: number, text: string): boolean {
+    const { count, bytes } = this.load(queue);
+    return count < LIMITS.mailboxMessages && bytes + Buffer.byteLength(text) <= LIMITS.mailboxBytes;
+  }
+
+  /** Stores `mail` and returns its sequence number. */
+  put(queue: number, mail: Mail, sender: number | null, expires: number): number {
+    const frame = JSON.stringify(mail);
+    const bytes = Buffer.byteLength(mail.text);
+    this.adjust(queue, 1, bytes);
+    const seq = this.messages.add(mail, frame, sender);
+    this.messages.enqueue(seq, queue, bytes, expires);
+
+    const feed = this.feeds.get(queue);
+    if (feed?.pace === "live" && feed.channel.congested) this.pageLater(queue, feed);
+    if (feed?.pace === "live") {
+      feed.channel.sendEncoded(frame);
+      feed.cursor = seq;
+    }
+    return seq;
+  }
+
+  remove(entries: readonly Queued[], fate: Fate): void {
+    for (const [queue, gone] of Map.groupBy(entries, ({ box }) => box)) {
+      this.adjust(queue, -gone.length, -gone.reduce((sum, { bytes }) => sum + bytes, 0));
+      if (fate === "delivered") continue;
+      this.feeds.get(queue)?.channel.send({ type: "withdrawn", ids: gone.map(({ id }) => id) });
+    }
+    this.messages.dequeue(entries, fate);
+  }
+
+  /** The mail is on its way to another machine, and stays queued until that one says what became of it. */
+  sendAbroad({ seq, bytes }: Queued): void {
+    this.adjust(OUTBOUND, -1, -bytes);
+    this.adjust(ABROAD, 1, bytes);
+    this.messages.requeue(seq, ABROAD);
+  }
+
+  merge(from: number, into: number): void {
+    this.messages.transfer(from, into);
+    this.loads.delete(from);
+    this.loads.delete(into);
+  }
+
+  /** Starts from the oldest waiting message: a reader drops what it already has. */
+  attach(queue: number, channel: Channel): void {
+    const feed: Feed = { channel, cursor: 0, pace: "paging" };
+    this.feeds.set(queue, feed);
+    this.page(queue, feed);
+  }
+
+  detach(queue: number): void {
+    this.feeds.delete(queue);
+    this.loads.delete(queue);
+  }
+
+  drained(queue: number): void {
+    const feed = this.feeds.get(queue);
+    if (feed?.pace === "congested") this.page(queue, feed);
+  }
+
+  private page(queue: number, feed: Feed): void {
+    const waiting = this.messages.page(queue, feed.cursor, PAGE_MESSAGES);
+    let room: number = LIMITS.congestionBytes;
+    let last = feed.cursor;
+    for (const { seq, bytes } of waiting) {
+      last = seq;
+      room -= bytes;
+      if (room <= 0) break;
+    }
+    for (const frame of this.messages.frames(queue, feed.cursor, last)) feed.channel.sendEncoded(frame);
+    feed.cursor = last;
+    if (room > 0 && waiting.length < PAGE_MESSAGES) feed.pace = "live";
+    else this.pageLater(queue, feed);
+  }
+
+  private pageLater(queue: number, feed: Feed): void {
+    feed.pace = "paging";
+    this.rounds.next(() => {
+      if (this.feeds.get(queue) !== feed) return;
+      if (feed.channel.draining) feed.pace = "congested";
+      else if (feed.channel.congested) this.pageLater(queue, feed);
+      else this.page(queue, feed);
+    });
+  }
+
+  private adjust(queue: number, count: number, bytes: number): void {
+    const load = this.load(queue);
+    load.count += count;
+    load.bytes += bytes;
+    this.changed(queue);
+  }
+}

@@ -1,0 +1,74 @@
+import type { IncomingMessage } from "node:http";
+import { WebSocket } from "ws";
+import type { Config } from "../config.ts";
+import { LinkError } from "../errors.ts";
+import { TIMES } from "../limits.ts";
+import type { Wire, WireListener } from "../protocol/wire.ts";
+import { Challenge, LOOPBACK, noHub, strangerOn } from "./handshake.ts";
+import { Prover } from "./secret.ts";
+import { listen, wireOn } from "./socket.ts";
+
+/** What a hub that is not there, or is just ending, looks like. */
+const ABSENT = new Set(["ECONNREFUSED", "ECONNRESET", "EPIPE"]);
+
+/** Connects to the hub, which must prove the secret first. `ws` never goes through a proxy. */
+export function dial(config: Config, listener: WireListener, signal?: AbortSignal): Promise<Wire> {
+  const { port } = config;
+  return new Promise((resolve, reject) => {
+    const challenge = new Challenge(new Prover(config), port);
+    const ws = new WebSocket(`ws://${LOOPBACK}:${port}/`, {
+      headers: challenge.headers(),
+      perMessageDeflate: false,
+    });
+    const fail = (error: LinkError): void => {
+      done();
+      reject(error);
+      ws.terminate();
+    };
+    const abort = (): void => fail(noHub(port));
+    const timer = setTimeout(() => fail(silentOn(port)), TIMES.handshake);
+    const done = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
+    };
+    signal?.addEventListener("abort", abort);
+
+    ws.on("error", (error: NodeJS.ErrnoException) =>
+      fail(ABSENT.has(error.code ?? "") ? noHub(port) : strangerOn(port)),
+    );
+    ws.on("unexpected-response", (_request, { headers }) => {
+      const verdict = challenge.answer(headers);
+      fail(verdict instanceof LinkError ? verdict : strangerOn(port));
+    });
+    ws.on("upgrade", ({ headers, socket }: IncomingMessage) => {
+      const proof = challenge.answer(headers);
+      if (proof instanceof LinkError) return fail(proof);
+      ws.once("open", () => {
+        done();
+        const wire = wireOn(ws, socket);
+        wire.send(proof);
+        listen(ws, socket, listener);
+        watchHeartbeat(ws, listener);
+        resolve(wire);
+      });
+    });
+  });
+}
+
+/** Only reports: a frozen hub still holds the port, so there is nobody else to turn to. */
+function watchHeartbeat(ws: WebSocket, listener: WireListener): void {
+  const timer = setTimeout(() => listener.silent?.(true), 2 * TIMES.heartbeat).unref();
+  ws.on("ping", () => {
+    timer.refresh();
+    listener.silent?.(false);
+  });
+  ws.on("close", () => clearTimeout(timer));
+}
+
+function silentOn(port: number): LinkError {
+  return new LinkError(
+    "hub_silent",
+    `Whatever holds port ${port} is not responding: a frozen hub, or another program. ` +
+      "Resume or close it, or set PI_LINK_PORT to a free port.",
+  );
+}

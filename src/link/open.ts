@@ -1,0 +1,25 @@
+import { Client } from "./client/client.ts";
+import { type Identity, Member, type MemberOptions } from "./client/member.ts";
+import { systemClock } from "./clock.ts";
+import type { Config } from "./config.ts";
+import { randomId } from "./ids.ts";
+import { checkName } from "./names.ts";
+import { loopback } from "./net/loopback.ts";
+
+export function newIdentity(kind: Identity["kind"], name: string, cwd: string): Identity {
+  return { kind, name: checkName(name), terminal: randomId(16), pid: process.pid, cwd };
+}
+
+/** Joins this machine's link, hosting its hub if nobody else does. It connects in the background. */
+export function openMember(
+  config: Config,
+  options: Omit<MemberOptions, "network" | "clock">,
+  clock = systemClock,
+): Member {
+  return new Member({ ...options, network: loopback(config), clock });
+}
+
+/** Follows the roster of every group, without joining or hosting. */
+export function openWatcher(config: Config): Client {
+  return new Client({ network: loopback(config), clock: systemClock, greeting: () => ({ type: "watch" }) });
+}

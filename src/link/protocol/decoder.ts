@@ -1,0 +1,36 @@
+import type { TEnum, TLiteral, TObject } from "typebox";
+import { Compile, type Validator } from "typebox/compile";
+
+type FrameSchema = TObject<{ type: TLiteral<string> | TEnum<string[]> }>;
+
+/** A frame, or why the text is none. `id` lets a refusal reach the request that it concerns. */
+export type Decoded<Frame> = { frame: Frame } | { fault: string; id?: string };
+
+/** Never throws. A schema is compiled when its type first arrives, as most processes see only a few. */
+export function decoder<Frame>(schemas: readonly FrameSchema[]): (text: string) => Decoded<Frame> {
+  const validators = new Map<unknown, () => Validator>();
+  for (const schema of schemas) {
+    const tag = schema.properties.type;
+    let compiled: Validator | undefined;
+    for (const type of "enum" in tag ? tag.enum : [tag.const]) {
+      validators.set(type, () => (compiled ??= Compile(schema)));
+    }
+  }
+
+  return (text) => {
+    let value: { type?: unknown; id?: unknown } | null;
+    try {
+      value = JSON.parse(text);
+    } catch {
+      return { fault: "it is not JSON" };
+    }
+    const id = value?.id;
+    const validator = validators.get(value?.type)?.();
+    if (validator?.Check(value)) return { frame: value as Frame };
+    const [error] = validator?.Errors(value) ?? [];
+    return {
+      fault: error ? `${error.instancePath.slice(1) || "it"} ${error.message}` : "its type is unknown",
+      id: typeof id === "string" && /^[\w-]{1,64}$/.test(id) ? id : undefined,
+    };
+  };
+}

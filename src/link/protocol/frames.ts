@@ -1,0 +1,117 @@
+import { type Static, Type } from "typebox";
+import { LIMITS } from "../limits.ts";
+import { decoder } from "./decoder.ts";
+import { MAIL } from "./mail.ts";
+import {
+  Address,
+  Count,
+  Flag,
+  Id,
+  Label,
+  Machine,
+  MailId,
+  Name,
+  Path,
+  Peer,
+  Presence,
+  Route,
+  Text,
+  Timeout,
+} from "./values.ts";
+
+const Register = Type.Object({
+  type: Type.Literal("register"),
+  /** A guest has a mailbox only while it runs, and is on nobody's roster. */
+  kind: Type.Enum(["chosen", "random", "guest"]),
+  name: Name,
+  /** The same across reconnects, which is how a terminal keeps its name. */
+  terminal: Id,
+  pid: Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 }),
+  cwd: Path,
+  presence: Presence,
+});
+
+const Watch = Type.Object({ type: Type.Literal("watch") });
+const Bridge = Type.Object({ type: Type.Literal("bridge"), machine: Machine });
+
+const sent = { id: Id, text: Text, hops: Type.Optional(Count), more: Flag };
+
+/** Frames that the hub confirms or refuses by id, and that a client resends until it has. */
+const REQUESTS = [
+  Type.Object({ type: Type.Literal("chat"), ...sent, to: Address, receipt: Flag }),
+  Type.Object({
+    type: Type.Enum(["ask", "compact_request"]),
+    ...sent,
+    to: Type.Array(Address, { minItems: 1, maxItems: LIMITS.askRecipients }),
+    timeout: Type.Optional(Timeout),
+  }),
+  Type.Object({
+    type: Type.Enum(["answer", "compact_response"]),
+    ...sent,
+    ask: Id,
+    to: Type.Optional(Address),
+    outcome: Type.Enum(["answered", "finished", "failed"]),
+  }),
+  Type.Object({ type: Type.Literal("rename"), id: Id, name: Name }),
+  Type.Object({ type: Type.Literal("relay"), id: Id, mail: Type.Union([...MAIL]) }),
+] as const;
+
+/** Another machine's terminals, by their full addresses. A machine that is off still takes mail. */
+const RemoteRoster = Type.Object({
+  type: Type.Literal("remote_roster"),
+  machine: Machine,
+  online: Type.Boolean(),
+  terminals: Type.Array(Peer, { maxItems: LIMITS.terminals }),
+});
+
+const CLIENT_FRAMES = [
+  Register,
+  Watch,
+  Bridge,
+  ...REQUESTS,
+  Type.Object({ type: Type.Literal("ack"), ids: Type.Array(MailId, { maxItems: LIMITS.mailboxMessages }) }),
+  Type.Object({ type: Type.Literal("status_update"), presence: Presence }),
+  Type.Object({ type: Type.Literal("leave") }),
+  Type.Object({ type: Type.Literal("takeover") }),
+  Type.Object({ type: Type.Literal("uplink"), up: Type.Boolean() }),
+  RemoteRoster,
+] as const;
+
+/** An open ask that this terminal made, or else owes an answer to as `part`. */
+const OpenAsk = Type.Object({ ask: Id, part: Type.Optional(MailId), delivered: Flag });
+
+const HUB_FRAMES = [
+  Type.Object({
+    type: Type.Literal("welcome"),
+    name: Type.Optional(Name),
+    terminals: Type.Array(Peer),
+    /** Oldest first. */
+    asks: Type.Array(OpenAsk),
+  }),
+  Type.Object({ type: Type.Enum(["terminal_joined", "status_update"]), terminals: Type.Array(Peer) }),
+  Type.Object({ type: Type.Literal("terminal_left"), names: Type.Array(Address) }),
+  Type.Object({ type: Type.Literal("accepted"), id: Id, routes: Type.Array(Route) }),
+  Type.Object({ type: Type.Literal("withdrawn"), ids: Type.Array(MailId) }),
+  /** With an `id` it refuses that request; without, it concerns the connection. */
+  Type.Object({ type: Type.Literal("error"), id: Type.Optional(Id), code: Label, message: Text }),
+  ...MAIL,
+] as const;
+
+export type Register = Static<typeof Register>;
+/** A connection's first frame, which settles its role. */
+export type Greeting = Static<typeof Register | typeof Watch | typeof Bridge>;
+export type Request = Static<(typeof REQUESTS)[number]>;
+export type RemoteRoster = Static<typeof RemoteRoster>;
+export type ClientFrame = Static<(typeof CLIENT_FRAMES)[number]>;
+export type OpenAsk = Static<typeof OpenAsk>;
+export type HubFrame = Static<(typeof HUB_FRAMES)[number]>;
+
+/** The member of the union `Frame` whose `type` can be `Name`. */
+export type OfType<Frame extends { type: string }, Name extends string> = Frame extends unknown
+  ? Name extends Frame["type"]
+    ? Frame
+    : never
+  : never;
+
+export const decodeClientFrame = decoder<ClientFrame>(CLIENT_FRAMES);
+export const decodeHubFrame = decoder<HubFrame>(HUB_FRAMES);

@@ -1,0 +1,85 @@
+import { type Static, Type } from "typebox";
+import { LIMITS, TIMES } from "../limits.ts";
+import { nameFault } from "../names.ts";
+
+const SAFE = "[^\\p{Cc}\\p{Cs}\\u2028\\u2029\\u202a-\\u202e\\u2066-\\u2069]";
+
+/** Chosen by a sender. The hub derives the ids of an ask's parts from it by adding `.0`, `.1`, … */
+export const Id = Type.String({ pattern: "^[\\w-]{1,64}$" });
+export const MailId = Type.String({ pattern: "^[\\w-]{1,64}(\\.\\d{1,3})?$" });
+export const Name = Type.Refine(
+  Type.String(),
+  (name) => nameFault(name) === undefined,
+  (name) => `is no link name: ${nameFault(name)}`,
+);
+export const Machine = Type.String({ pattern: "^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$" });
+/** A name, or `machine/name`. */
+export const Address = Type.String({ pattern: `^${SAFE}{1,${64 + LIMITS.nameChars}}$` });
+export const Text = Type.Refine(
+  Type.String(),
+  (text) => Buffer.byteLength(text) <= LIMITS.textBytes,
+  () => `is larger than ${LIMITS.textBytes} bytes`,
+);
+export const Label = Type.String({ maxLength: 300 });
+export const Path = Type.String({ maxLength: 4096 });
+export const Count = Type.Integer({ minimum: 0, maximum: 2 ** 50 });
+export const Flag = Type.Optional(Type.Boolean());
+export const Timeout = Type.Integer({ minimum: 1, maximum: TIMES.history });
+
+export const Context = Type.Object({ tokens: Type.Union([Count, Type.Null()]), window: Count });
+export type Context = Static<typeof Context>;
+
+const presence = {
+  /** Absent means unknown, which is not idle. */
+  status: Type.Optional(Label),
+  since: Type.Optional(Count),
+  /** Why delivery is paused, if it is. A paused terminal may still be working. */
+  paused: Type.Optional(Label),
+  context: Type.Optional(Context),
+  model: Type.Optional(Label),
+  session: Type.Optional(Label),
+};
+
+/** What a terminal says about itself. */
+export const Presence = Type.Object(presence);
+export type Presence = Static<typeof Presence>;
+
+/** A terminal as the others see it. */
+export const Peer = Type.Object({
+  ...presence,
+  name: Address,
+  cwd: Path,
+  /** Hosts this machine's hub. */
+  host: Flag,
+  /** Its name is random, so it takes no mail while offline. */
+  anonymous: Flag,
+  waiting: Type.Optional(Count),
+  /** Whose asks it has yet to answer, and whose answers it awaits. */
+  owes: Type.Optional(Type.Array(Address)),
+  awaits: Type.Optional(Type.Array(Address)),
+});
+export type Peer = Static<typeof Peer>;
+
+/** Only the known fields, so that nothing else in a frame is passed on. */
+export function presenceOf({ status, since, paused, context, model, session }: Presence): Presence {
+  const usage = context && { tokens: context.tokens, window: context.window };
+  return { status, since, paused, context: usage, model, session };
+}
+
+export const Outcome = Type.Enum(["answered", "finished", "failed", "gone", "timeout"]);
+export type Outcome = Static<typeof Outcome>;
+
+/** How a message left its queue. */
+export const Fate = Type.Enum(["delivered", "expired", "withdrawn"]);
+export type Fate = Static<typeof Fate>;
+
+export const Cause = Type.Enum(["offline", "reconnecting", "compacting", "paused", "no_bridge", "no_nats"]);
+export type Cause = Static<typeof Cause>;
+
+/** Where a stored message stands with one recipient. */
+export const Route = Type.Object({
+  to: Address,
+  state: Type.Enum(["sent", "queued", "gone", ...Fate.enum]),
+  cause: Type.Optional(Cause),
+});
+export type Route = Static<typeof Route>;

@@ -1,0 +1,20 @@
+export const PROTOCOL_VERSION = 1;
+
+/** One end of an ordered connection on which both sides have proved the secret. Nothing here throws. */
+export interface Wire {
+  send(text: string): void;
+  /** Bytes that were sent but have not yet left this process. */
+  buffered(): number;
+  /** What has left still arrives. Both ends' listeners hear `closed`, later. */
+  close(): void;
+}
+
+/** Callbacks must not throw. */
+export interface WireListener {
+  message(text: string): void;
+  closed(): void;
+  /** `buffered()` has fallen to zero. */
+  drained?(): void;
+  /** The other end's heartbeat has stopped, or is back. */
+  silent?(isSilent: boolean): void;
+}

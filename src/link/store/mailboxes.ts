@@ -1,0 +1,92 @@
+import type { Register } from "../protocol/frames.ts";
+import type { Database } from "./database.ts";
+
+export interface Mailbox {
+  readonly id: number;
+  name: string;
+  cwd: string;
+  kind: Register["kind"];
+  /** Set if it stands for a terminal on another machine; `name` is then `machine/name`. */
+  machine: string | null;
+  terminal: string | null;
+  pid: number | null;
+  seen: number;
+}
+
+export class Mailboxes {
+  private readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+
+  create(box: Omit<Mailbox, "id">): Mailbox {
+    const { lastInsertRowid } = this.db.run(
+      "INSERT INTO mailboxes (name, cwd, kind, machine, terminal, pid, seen) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      ...columns(box),
+    );
+    return { ...box, id: lastInsertRowid };
+  }
+
+  save(box: Mailbox): void {
+    this.db.run(
+      "UPDATE mailboxes SET name = ?, cwd = ?, kind = ?, machine = ?, terminal = ?, pid = ?, seen = ? WHERE id = ?",
+      ...columns(box),
+      box.id,
+    );
+  }
+
+  delete(id: number): void {
+    this.db.run("DELETE FROM mailboxes WHERE id = ?", id);
+  }
+
+  touch(ids: number[], now: number): void {
+    this.db.run(
+      "UPDATE mailboxes SET seen = ? WHERE id IN (SELECT value FROM json_each(?))",
+      now,
+      JSON.stringify(ids),
+    );
+  }
+
+  get(id: number): Mailbox | undefined {
+    return this.db.one("SELECT * FROM mailboxes WHERE id = ?", id);
+  }
+
+  heldBy(terminal: string): Mailbox | undefined {
+    return this.db.one("SELECT * FROM mailboxes WHERE terminal = ?", terminal);
+  }
+
+  /** Those that are held first, then the most recently seen. */
+  named(name: string): Mailbox[] {
+    return this.db.all(
+      "SELECT * FROM mailboxes WHERE name = ? ORDER BY terminal IS NULL, seen DESC, id DESC",
+      name,
+    );
+  }
+
+  /** Those that have this name on their own machines. */
+  namedElsewhere(name: string): Mailbox[] {
+    return this.db.all("SELECT * FROM mailboxes WHERE name = machine || '/' || ? ORDER BY name", name);
+  }
+
+  /** Those whose terminals were there when the last hub ended, or that an ask waits for. */
+  expected(): Mailbox[] {
+    return this.db.all(
+      `SELECT * FROM mailboxes
+       WHERE terminal IS NOT NULL OR id IN (SELECT recipient FROM parts WHERE ended IS NULL)`,
+    );
+  }
+
+  /** Those that can have no owner any more, unless it is connected or about to be. */
+  abandoned(seenBefore: number): Mailbox[] {
+    return this.db.all(
+      `SELECT * FROM mailboxes
+       WHERE (kind <> 'chosen' AND machine IS NULL) OR (seen < ? AND id NOT IN (SELECT box FROM queue))`,
+      seenBefore,
+    );
+  }
+}
+
+function columns(box: Omit<Mailbox, "id">): (string | number | null)[] {
+  return [box.name, box.cwd, box.kind, box.machine, box.terminal, box.pid, box.seen];
+}

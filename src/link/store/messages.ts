@@ -1,0 +1,152 @@
+import { LIMITS } from "../limits.ts";
+import type { Mail } from "../protocol/mail.ts";
+import type { Fate } from "../protocol/values.ts";
+import type { Database } from "./database.ts";
+
+export interface Refusal {
+  type: "error";
+  code: string;
+  message: string;
+}
+
+/** A message's place in a queue. */
+export interface Queued {
+  seq: number;
+  id: string;
+  box: number;
+  bytes: number;
+  sender: number | null;
+}
+
+export interface Load {
+  count: number;
+  bytes: number;
+}
+
+/** A message's state, for a query that joins `messages m` with `queue q`. */
+export const STATE = "CASE WHEN q.seq IS NULL THEN coalesce(m.fate, 'delivered') ELSE 'queued' END";
+
+const QUEUED = "SELECT q.seq, m.id, q.box, q.bytes, m.sender FROM queue q JOIN messages m USING (seq)";
+const PRUNE_STEP = 500;
+
+/** Every message, and the queues of those that still wait. Delivery never rewrites a message's row. */
+export class Messages {
+  private readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+
+  add(mail: Mail, frame: string, sender: number | null): number {
+    return this.db.run(
+      "INSERT INTO messages (id, type, at, sender, from_name, to_name, frame) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      mail.id,
+      mail.type,
+      mail.at,
+      sender,
+      mail.from,
+      mail.to,
+      frame,
+    ).lastInsertRowid;
+  }
+
+  addRefusal(id: string, at: number, refusal: Refusal): void {
+    const frame = JSON.stringify(refusal);
+    this.db.run("INSERT INTO messages (id, type, at, frame) VALUES (?, 'error', ?, ?)", id, at, frame);
+  }
+
+  find(id: string): { frame: Mail | Refusal; state: Fate | "queued" } | undefined {
+    const row = this.db.one<{ frame: string; state: Fate | "queued" }>(
+      `SELECT m.frame, ${STATE} AS state FROM messages m LEFT JOIN queue q USING (seq) WHERE m.id = ?`,
+      id,
+    );
+    return row && { frame: JSON.parse(row.frame), state: row.state };
+  }
+
+  mail(seq: number): Mail {
+    const row = this.db.one<{ frame: string }>("SELECT frame FROM messages WHERE seq = ?", seq);
+    return JSON.parse(row?.frame ?? "");
+  }
+
+  enqueue(seq: number, box: number, bytes: number, expires: number): void {
+    this.db.run("INSERT INTO queue VALUES (?, ?, ?, ?)", seq, box, bytes, expires);
+  }
+
+  dequeue(entries: readonly Queued[], fate: Fate): void {
+    const among = "seq IN (SELECT value FROM json_each(?))";
+    const seqs = JSON.stringify(entries.map(({ seq }) => seq));
+    this.db.run(`DELETE FROM queue WHERE ${among}`, seqs);
+    if (fate !== "delivered") this.db.run(`UPDATE messages SET fate = ? WHERE ${among}`, fate, seqs);
+  }
+
+  requeue(seq: number, box: number): void {
+    this.db.run("UPDATE queue SET box = ? WHERE seq = ?", box, seq);
+  }
+
+  /** The mail that `from` has waiting, and the mail that it sent, become those of `to`. */
+  transfer(from: number, to: number): void {
+    this.db.run("UPDATE queue SET box = ? WHERE box = ?", to, from);
+    this.db.run(
+      "UPDATE messages SET sender = ? WHERE sender = ? AND seq IN (SELECT seq FROM queue)",
+      to,
+      from,
+    );
+  }
+
+  load(box: number): Load {
+    const load = "SELECT count(*) AS count, total(bytes) AS bytes FROM queue WHERE box = ?";
+    return this.db.one<Load>(load, box) as Load;
+  }
+
+  /** The next waiting messages, without their frames, which may be large. */
+  page(box: number, after: number, limit: number): { seq: number; bytes: number }[] {
+    return this.db.all(
+      "SELECT seq, bytes FROM queue WHERE box = ? AND seq > ? ORDER BY seq LIMIT ?",
+      box,
+      after,
+      limit,
+    );
+  }
+
+  frames(box: number, after: number, upTo: number): string[] {
+    const rows = this.db.all<{ frame: string }>(
+      `SELECT frame FROM queue q JOIN messages USING (seq)
+       WHERE box = ? AND q.seq > ? AND q.seq <= ? ORDER BY q.seq`,
+      box,
+      after,
+      upTo,
+    );
+    return rows.map(({ frame }) => frame);
+  }
+
+  queued(ids: readonly string[]): Queued[] {
+    return this.db.all(`${QUEUED} WHERE m.id IN (SELECT value FROM json_each(?))`, JSON.stringify(ids));
+  }
+
+  expiring(box: number, by: number): Queued[] {
+    return this.db.all(`${QUEUED} WHERE q.box = ? AND q.expires <= ? ORDER BY q.seq`, box, by);
+  }
+
+  boxesExpiring(by: number): number[] {
+    const rows = this.db.all<{ box: number }>(
+      "SELECT DISTINCT box FROM queue NOT INDEXED WHERE expires <= ?",
+      by,
+    );
+    return rows.map(({ box }) => box);
+  }
+
+  /** Forgets a little of the history that is too old or too much. True if there may be more to forget. */
+  prune(before: number): boolean {
+    const oldest = `SELECT seq FROM messages WHERE seq NOT IN (SELECT seq FROM queue) ORDER BY seq LIMIT ?`;
+    const byAge = this.db.run(`DELETE FROM messages WHERE seq IN (${oldest}) AND at < ?`, PRUNE_STEP, before);
+    if (byAge.changes > 0) return true;
+    const excess = this.usedBytes() - LIMITS.historyBytes;
+    if (excess <= 0 || excess <= this.db.value("SELECT total(bytes) FROM queue")) return false;
+    return this.db.run(`DELETE FROM messages WHERE seq IN (${oldest})`, PRUNE_STEP / 10).changes > 0;
+  }
+
+  private usedBytes(): number {
+    const pages = this.db.value("PRAGMA page_count") - this.db.value("PRAGMA freelist_count");
+    return pages * this.db.value("PRAGMA page_size");
+  }
+}
