@@ -1,0 +1,59 @@
+import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { BATCH_TYPE, renderBatch } from "./panel.ts";
+import { hasCarried, readSaved } from "./saved.ts";
+import type { Switchboard } from "./switchboard.ts";
+
+const COMMANDS = {
+  link: "Show who is on the link",
+  "link-name": "Rename this terminal on the link, and save the name with the session",
+  "link-connect": "Join the link",
+  "link-disconnect": "Leave the link, and stay off when this session is resumed",
+  "link-pause": "Hold incoming link messages until /link-resume",
+  "link-resume": "Deliver the link messages that are being held",
+} as const;
+
+export type CommandName = keyof typeof COMMANDS;
+
+/** Only registers. All else loads when a session first has something to do with the link. */
+export default function piLink(pi: ExtensionAPI): void {
+  pi.registerFlag("link", { type: "boolean", description: "Join the link to other Pi terminals" });
+  pi.registerFlag("link-name", { type: "string", description: "Join the link under this name" });
+
+  const [major = 0, minor = 0] = VERSION.split(".").map(Number);
+  if (major < 1 || (major === 1 && minor < 3)) {
+    warnOnce(
+      pi,
+      `pi-link needs Pi 1.3 or later, and this is ${VERSION}. The link is off: update Pi to use it.`,
+    );
+    return;
+  }
+
+  let switchboard: Promise<Switchboard> | undefined;
+  const load = (ctx: ExtensionContext): Promise<Switchboard> =>
+    (switchboard ??= import("./switchboard.ts").then(({ Switchboard }) => new Switchboard(pi, ctx)));
+
+  pi.registerMessageRenderer(BATCH_TYPE, renderBatch);
+  for (const [name, description] of Object.entries(COMMANDS)) {
+    pi.registerCommand(name, {
+      description,
+      handler: async (args, ctx) => (await load(ctx)).command(name as CommandName, args),
+    });
+  }
+  pi.on("session_start", async ({ reason }, ctx) => {
+    const flagged = pi.getFlag("link") || pi.getFlag("link-name") !== undefined;
+    const { name, active } = readSaved(ctx);
+    if (flagged || active || name !== undefined || hasCarried()) await (await load(ctx)).start(reason);
+  });
+  pi.on("session_shutdown", async ({ reason }) => (await switchboard)?.stop(reason));
+}
+
+/** Throwing from the factory would keep Pi from starting. */
+function warnOnce(pi: ExtensionAPI, warning: string): void {
+  let warned = false;
+  pi.on("session_start", ({ reason }, ctx) => {
+    if (warned || reason !== "startup") return;
+    warned = true;
+    if (ctx.hasUI) ctx.ui.notify(warning, "warning");
+    else console.error(warning);
+  });
+}

@@ -1,0 +1,61 @@
+import { keyText, type MessageRenderer, type Theme } from "@earendil-works/pi-coding-agent";
+import { Box, type Component, Text } from "@earendil-works/pi-tui";
+import type { Outcome } from "../link/protocol/values.ts";
+import { printable, printableLine } from "../link/text.ts";
+
+export const BATCH_TYPE = "link";
+
+/** Kept with each batch in the session. Batches from pi-link 0.5 have neither field. */
+export interface BatchDetails {
+  ids?: string[];
+  outcomes?: { from: string; outcome: Outcome }[];
+}
+
+const PREVIEW_ROWS = 6;
+
+export const renderBatch: MessageRenderer<BatchDetails> = ({ content, details }, options, theme) => {
+  const plain =
+    typeof content === "string" ? content : content.map((part) => ("text" in part ? part.text : "")).join("");
+  const [title, ...lines] = printable(plain).replace("\n\n", "\n").split("\n");
+  // Lines in a body that look like this were quoted, so only real headers match.
+  const style = (line: string): string =>
+    /^From ("|the link).*:$/.test(line)
+      ? theme.bold(theme.fg("customMessageLabel", line))
+      : theme.fg("customMessageText", line);
+  const head = `${theme.fg("accent", "⚡ [link]")} ${theme.fg("muted", title ?? "")}`;
+  const text = new Text([head, ...summary(details, theme), ...lines.map(style)].join("\n"), 0, 0);
+
+  const panel = new Box(options.outputPad, 1, (row) => theme.bg("customMessageBg", row));
+  panel.addChild(options.expanded ? text : preview(text, theme));
+  return panel;
+};
+
+/** Shows the first rows of `text`, as they wrap at the present width. */
+export function preview(text: Text, theme: Theme): Component {
+  return {
+    invalidate: () => text.invalidate(),
+    render(width) {
+      const rows = text.render(width);
+      if (rows.length <= PREVIEW_ROWS) return rows;
+      const hint = theme.fg("dim", `... (${rows.length - PREVIEW_ROWS} more lines, ${expandHint()})`);
+      return [...rows.slice(0, PREVIEW_ROWS), ...new Text(hint, 0, 0).render(width)];
+    },
+  };
+}
+
+export function expandHint(): string {
+  return `${keyText("app.tools.expand") || "bind app.tools.expand"} to expand`;
+}
+
+/** With several answers, a failure could otherwise hide below the fold. */
+function summary(details: BatchDetails | undefined, theme: Theme): string[] {
+  const outcomes = details?.outcomes ?? [];
+  const shown = outcomes.map(({ from, outcome }) => {
+    const isResult = outcome === "answered" || outcome === "finished";
+    return theme.fg(
+      isResult ? "success" : "error",
+      printableLine(`${isResult ? "✓" : "✗"} ${from} ${outcome}`),
+    );
+  });
+  return outcomes.length > 1 ? [shown.join("  ")] : [];
+}

@@ -1,0 +1,66 @@
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Clock, coalesce, systemClock } from "../link/clock.ts";
+import { messageOf } from "../link/errors.ts";
+
+/**
+ * One stay on the link, within one Pi session. All that is subscribed or scheduled through it ends with it.
+ * That matters because Pi's objects throw once their session is over, and a throw from a timer ends Pi.
+ */
+export class Scope {
+  readonly pi: ExtensionAPI;
+  readonly ctx: ExtensionContext;
+  readonly on: ExtensionAPI["on"];
+  /** For the library. Its callbacks outlive the scope, to finish sending, but cannot throw either. */
+  readonly clock: Clock = {
+    now: systemClock.now,
+    after: (ms, run) => systemClock.after(ms, () => contain(run)),
+    soon: (run) => systemClock.soon(() => contain(run)),
+  };
+  private readonly undo = new Set<() => void>();
+  private open = true;
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
+    this.pi = pi;
+    this.ctx = ctx;
+    const on = pi.on as (event: string, handler: unknown) => () => void;
+    this.on = ((event: string, handler: unknown) => this.own(on(event, handler))) as ExtensionAPI["on"];
+  }
+
+  get isOpen(): boolean {
+    return this.open;
+  }
+
+  after(ms: number, run: () => void): () => void {
+    const cancel = this.own(
+      this.clock.after(ms, () => {
+        cancel();
+        run();
+      }),
+    );
+    return cancel;
+  }
+
+  /** A function that runs `work` once, soon, however often it is called. */
+  deferred(work: () => void): () => void {
+    return coalesce(this.clock, () => this.open && work());
+  }
+
+  close(): void {
+    this.open = false;
+    for (const undo of this.undo) undo();
+  }
+
+  private own(undo: () => void): () => void {
+    const once = (): void => void (this.undo.delete(once) && undo());
+    this.undo.add(once);
+    return once;
+  }
+}
+
+function contain(run: () => void): void {
+  try {
+    run();
+  } catch (error) {
+    process.emitWarning(messageOf(error), "pi-link");
+  }
+}

@@ -1,0 +1,116 @@
+import { homedir } from "node:os";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Agent, Pause } from "../link/agent/agent.ts";
+import { faultOf } from "../link/client/client.ts";
+import { describePeer, describeWork } from "../link/describe.ts";
+import type { Presence } from "../link/protocol/values.ts";
+import { byName } from "../link/status.ts";
+import { plural, printable, printableLine, shortPath } from "../link/text.ts";
+import { Arrivals } from "./arrivals.ts";
+import type { Scope } from "./scope.ts";
+
+const FOOTER_KEY = "link";
+
+export function notify(
+  ctx: ExtensionContext,
+  text: string,
+  type: "info" | "warning" | "error" = "info",
+): void {
+  if (ctx.hasUI) ctx.ui.notify(printable(text), type);
+  else if (type !== "info") console.error(`pi-link: ${printable(text)}`);
+}
+
+/** What the human sees of the link: the footer, notices and `/link`. None of it reaches the model. */
+export class Screen {
+  private readonly ctx: ExtensionContext;
+  private readonly agent: Agent;
+  private readonly arrivals: Arrivals;
+  private presence: Presence = {};
+  private announce: boolean;
+  private footer: string | undefined;
+  private toldFault: string | undefined;
+  private toldPause: Pause | undefined;
+
+  constructor(scope: Scope, agent: Agent, announce: boolean) {
+    this.ctx = scope.ctx;
+    this.agent = agent;
+    this.announce = announce;
+    this.toldPause = agent.pause;
+    this.arrivals = new Arrivals(scope, agent.member, (news) => notify(scope.ctx, news));
+  }
+
+  refresh(presence: Presence): void {
+    this.presence = presence;
+    this.tellConnection();
+    this.tellPause();
+    this.arrivals.refresh();
+    const footer = printableLine(this.footerText());
+    if (footer === this.footer || !this.ctx.hasUI) return;
+    this.footer = footer;
+    const needsHuman = presence.paused !== undefined || faultOf(this.agent.member.client.state) !== undefined;
+    this.ctx.ui.setStatus(FOOTER_KEY, this.ctx.ui.theme.fg(needsHuman ? "warning" : "dim", footer));
+  }
+
+  clear(): void {
+    this.ctx.ui.setStatus(FOOTER_KEY, undefined);
+  }
+
+  showRoster(): void {
+    const { client, name } = this.agent.member;
+    if (client.state.is !== "online") {
+      notify(this.ctx, faultOf(client.state)?.message ?? "No hub has answered yet.", "warning");
+      return;
+    }
+    const isOther = (peer: { name: string }): number => Number(peer.name !== name);
+    const peers = [...client.roster.values()].sort((a, b) => isOther(a) - isOther(b) || byName(a, b));
+    const lines = peers.flatMap((peer) => [
+      `  ${peer.name}: ${describePeer(isOther(peer) ? peer : { ...peer, ...this.presence }, Date.now())}`,
+      `    cwd: ${printableLine(shortPath(peer.cwd, homedir()))}`,
+    ]);
+    notify(this.ctx, [`⚡ Link: ${this.headline()}`, ...lines].join("\n"));
+  }
+
+  private headline(): string {
+    const { client, name } = this.agent.member;
+    return `${name} (${client.roster.get(name)?.host ? "hub" : "client"}) · ${client.roster.size} online`;
+  }
+
+  private footerText(): string {
+    const { client, inbox, name } = this.agent.member;
+    const { paused } = this.presence;
+    const head = {
+      online: this.headline(),
+      connecting: `${name} · connecting`,
+      stalled: `${name} · hub not responding`,
+      blocked: `${name} · offline, see /link`,
+      closed: name,
+    }[client.state.is];
+    const pause = paused && `paused: ${paused}${this.agent.pause ? " (/link-resume)" : ""}`;
+    const work = describeWork({ ...client.roster.get(name), waiting: inbox.size });
+    return [`link: ${head}`, pause, ...work].filter(Boolean).join(" · ");
+  }
+
+  private tellConnection(): void {
+    const { client, name } = this.agent.member;
+    const fault = faultOf(client.state)?.message;
+    if (fault && fault !== this.toldFault) notify(this.ctx, fault, "warning");
+    if (fault) this.toldFault = fault;
+    if (client.state.is !== "online") return;
+    if (this.announce || this.toldFault)
+      notify(this.ctx, `✓ Joined link as "${name}" (${client.roster.size} online)`);
+    this.announce = false;
+    this.toldFault = undefined;
+  }
+
+  private tellPause(): void {
+    const { pause, member } = this.agent;
+    if (pause === this.toldPause) return;
+    this.toldPause = pause;
+    const release = `Your next prompt or /link-resume delivers the ${plural(member.inbox.size, "waiting message")}.`;
+    if (pause === "esc") notify(this.ctx, `Link paused, so that the agent stays stopped. ${release}`);
+    if (pause === "brake") {
+      const cause = "agents have been passing messages back and forth without doing any work";
+      notify(this.ctx, `Link paused: ${cause}. ${release} PI_LINK_MAX_HOPS sets the limit.`, "warning");
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { Agent, type Pause } from "../link/agent/agent.ts";
+import type { Identity, Luggage, Member } from "../link/client/member.ts";
+import type { Config } from "../link/config.ts";
+import { loadHub } from "../link/net/loopback.ts";
+import { openMember } from "../link/open.ts";
+import { plural } from "../link/text.ts";
+import { Activity } from "./activity.ts";
+import { completeNames } from "./completion.ts";
+import { Delivery } from "./delivery.ts";
+import { readIds } from "./receipts.ts";
+import { Scope } from "./scope.ts";
+import { notify, Screen } from "./screen.ts";
+import { offerTools, withdrawTools } from "./tools.ts";
+
+/** Late enough to stay out of Pi's start-up. */
+const PRELOAD_MS = 300;
+
+/** What a terminal takes along into its next session. */
+export interface Handover {
+  luggage: Luggage;
+  pause?: Pause;
+  /** Say that it has joined. A change of session does not. */
+  announce?: boolean;
+}
+
+/** A Pi session while it is on the link. */
+export class Terminal {
+  private readonly scope: Scope;
+  private readonly member: Member;
+  private readonly agent: Agent;
+  private readonly delivery: Delivery;
+  private readonly screen: Screen;
+
+  constructor(
+    pi: ExtensionAPI,
+    ctx: ExtensionContext,
+    config: Config,
+    identity: Identity,
+    handover?: Handover,
+  ) {
+    const scope = new Scope(pi, ctx);
+    const refresh = scope.deferred(() => {
+      this.delivery.refresh();
+      const presence = activity.presence(this.agent.pause);
+      this.member.publish(presence);
+      this.screen.refresh(presence);
+    });
+    const activity = new Activity(scope, () => {
+      refresh();
+      this.agent.nudge();
+    });
+    this.scope = scope;
+    this.member = openMember(
+      config,
+      {
+        identity,
+        presence: activity.presence(handover?.pause),
+        unconfirmed: handover?.luggage.unconfirmed,
+        readIds: [...readIds(ctx), ...(handover?.luggage.readIds ?? [])],
+        compact: (instructions) => this.delivery.compact(instructions),
+      },
+      scope.clock,
+    );
+    this.delivery = new Delivery(scope, activity, () => this.agent, refresh);
+    this.agent = new Agent(this.member, this.delivery, config.maxHops, handover?.pause);
+    this.screen = new Screen(scope, this.agent, handover ? (handover.announce ?? false) : true);
+    this.member.client.on("state", refresh).on("roster", refresh);
+    offerTools(scope, this.agent);
+    completeNames(scope, this.member);
+    // With the hub's code at hand, this terminal can take over within milliseconds.
+    scope.after(PRELOAD_MS, () => void loadHub().catch(() => {}));
+    refresh();
+  }
+
+  get name(): string {
+    return this.member.name;
+  }
+
+  get isOnline(): boolean {
+    return this.member.client.state.is === "online";
+  }
+
+  joined(): Promise<void> {
+    return this.member.client.connecting();
+  }
+
+  async showRoster(): Promise<void> {
+    await this.joined();
+    this.screen.showRoster();
+  }
+
+  async rename(name: string): Promise<void> {
+    const { ctx } = this.scope;
+    const isSame = name === this.name;
+    // Asked even for the same name, which may have been a random one and is now chosen.
+    const [route] = (await this.member.confirmation(this.member.rename(name))) ?? [];
+    if (!route)
+      notify(ctx, `The hub is not responding. This terminal becomes "${name}" when it does.`, "warning");
+    else if (isSame) notify(ctx, `Already using "${name}"`);
+    else notify(ctx, `✓ Renamed to "${route.to}"${route.to === name ? "" : ` ("${name}" is taken)`}`);
+  }
+
+  pause(): void {
+    this.agent.hold();
+    notify(this.scope.ctx, "✓ Link paused. Messages wait until /link-resume.");
+  }
+
+  resume(): void {
+    const { size } = this.member.inbox;
+    const news = this.agent.pause ? "✓ Link resumed" : "The link was not paused";
+    this.agent.resume();
+    notify(this.scope.ctx, size > 0 ? `${news}; ${plural(size, "message")} to deliver.` : `${news}.`);
+  }
+
+  async close(intent: "leave" | "return"): Promise<Handover> {
+    const { scope, agent } = this;
+    this.delivery.finish();
+    agent.stop();
+    scope.close();
+    this.screen.clear();
+    if (intent === "leave") withdrawTools(scope.pi);
+    const luggage = await this.member.close(intent);
+    if (intent === "leave" && luggage.unconfirmed.length > 0) {
+      const messages = plural(luggage.unconfirmed.length, "message");
+      notify(scope.ctx, `The hub did not confirm ${messages}, which may not arrive.`, "warning");
+    }
+    return { luggage, pause: agent.pause };
+  }
+}
+
+/** Gives up a name that was kept for a session which turns out not to want it. */
+export async function surrender(config: Config, { luggage }: Handover): Promise<void> {
+  const member = openMember(config, luggage);
+  await member.client.connecting();
+  await member.close("leave");
+}

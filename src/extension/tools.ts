@@ -1,0 +1,78 @@
+import { fileURLToPath } from "node:url";
+import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-agent";
+import type { Agent } from "../link/agent/agent.ts";
+import { PEER_WARNING, runTool, TOOLS } from "../link/agent/tools.ts";
+import { renderCall, renderResult } from "./calls.ts";
+import type { Scope } from "./scope.ts";
+
+const SKILL = fileURLToPath(new URL("../../skills/pi-link-tools/SKILL.md", import.meta.url));
+const NAMES = new Set(TOOLS.map(({ name }) => name));
+const HOW_TO_WAIT = "End your turn when you have nothing else to do; the results will wake you.";
+
+// Pi's own skill list would cost 500 characters more than this pointer.
+const PROMPT_SECTION =
+  `You are linked to other agents. ${PEER_WARNING} They wake you, so never poll or sleep: end your turn. ` +
+  `Before you lead a team, read ${SKILL}`;
+
+/** Gives the model our tools, our lines in its prompt and our skill, for as long as the scope lasts. */
+export function offerTools({ pi, on }: Scope, agent: Agent): void {
+  let followed = new Set<string>();
+  for (const tool of TOOLS) {
+    const { name, label, description, parameters, readOnly = false } = tool;
+    pi.registerTool({
+      name,
+      label,
+      description,
+      parameters,
+      annotations: { readOnlyHint: readOnly, destructiveHint: false },
+      async execute(id, args, signal) {
+        const call = { member: agent.member, signal, more: followed.has(id), howToWait: HOW_TO_WAIT };
+        const { text, details, isError } = await runTool(tool, args, call);
+        return { content: [{ type: "text", text }], details, isError };
+      },
+      renderCall: (args, theme, { expanded }) => renderCall(name, args, expanded, theme),
+      renderResult: (result, { expanded }, theme, { isError }) =>
+        renderResult(result, { expanded, isError, omit: HOW_TO_WAIT }, theme),
+    });
+  }
+
+  // Resuming and /tree both bring back the tools that were active at that point of the session.
+  const activate = (): void => {
+    const active = pi.getActiveTools();
+    const missing = [...NAMES].filter((name) => !active.includes(name));
+    if (missing.length > 0) pi.setActiveTools([...active, ...missing]);
+  };
+  activate();
+  on("session_tree", activate);
+  on("resources_discover", () => ({ skillPaths: [SKILL] }));
+  on("before_agent_start", ({ systemPromptOptions }) => {
+    systemPromptOptions.sections.link = PROMPT_SECTION;
+  });
+  on("message_end", ({ message }) => {
+    if (message.role === "assistant") followed = followedCalls(message);
+  });
+  on("tool_execution_start", ({ toolName }) => {
+    if (!NAMES.has(toolName)) agent.worked();
+  });
+}
+
+/** Pi cannot unregister a tool, so it stays inactive, even where /tree would bring it back. */
+export function withdrawTools(pi: ExtensionAPI): void {
+  const deactivate = (): void => pi.setActiveTools(pi.getActiveTools().filter((name) => !NAMES.has(name)));
+  deactivate();
+  // A later stay on the link subscribes after this, and so has the last word.
+  pi.on("session_tree", deactivate);
+}
+
+/** The calls in one response whose recipients all get something more from a later call. */
+function followedCalls({ content }: Extract<MessageEndEvent["message"], { role: "assistant" }>): Set<string> {
+  const followed = new Set<string>();
+  const later = new Set<unknown>();
+  for (const part of content.toReversed()) {
+    if (part.type !== "toolCall" || (part.name !== "link_send" && part.name !== "link_ask")) continue;
+    const recipients = [part.arguments?.to].flat();
+    if (recipients.every((name) => later.has(name))) followed.add(part.id);
+    for (const name of recipients) later.add(name);
+  }
+  return followed;
+}
