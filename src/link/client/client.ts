@@ -15,6 +15,7 @@ import type { Peer, Route } from "../protocol/values.ts";
 import type { Wire } from "../protocol/wire.ts";
 import { Connector, type Network } from "./connector.ts";
 import { Outbox } from "./outbox.ts";
+import { Peers } from "./peers.ts";
 
 /** How long `pi-link hub` is given to take the port that a terminal has freed for it. */
 const HANDOVER_MS = 1000;
@@ -52,7 +53,7 @@ export class Client extends EventEmitter<ClientEvents> {
   private readonly clock: Clock;
   private readonly connector: Connector;
   private readonly outbox = new Outbox();
-  private readonly peers = new Map<string, Peer>();
+  private readonly peers: Peers;
   private current: ClientState = { is: "connecting" };
   private session: { wire: Wire; welcomed: boolean; ended: PromiseWithResolvers<void> } | undefined;
   private acks: string[] = [];
@@ -64,6 +65,7 @@ export class Client extends EventEmitter<ClientEvents> {
     super();
     this.setMaxListeners(0);
     this.clock = clock;
+    this.peers = new Peers(clock, () => this.emit("roster"));
     this.connector = new Connector(network, clock, host, {
       opened: (wire) => {
         this.session = { wire, welcomed: false, ended: Promise.withResolvers() };
@@ -82,7 +84,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   /** By name. A terminal sees its own group, itself included; a watcher sees all. */
   get roster(): ReadonlyMap<string, Peer> {
-    return this.peers;
+    return this.peers.byName;
   }
 
   /** Resolves once on the link, and rejects with the cause if that cannot be. */
@@ -128,6 +130,7 @@ export class Client extends EventEmitter<ClientEvents> {
     const unconfirmed = this.outbox.requests();
     this.enter({ is: "closed" });
     this.cancelWatchdog?.();
+    this.peers.stop();
     this.connector.stop();
     this.outbox.failAll(closedError());
     return unconfirmed;
@@ -135,7 +138,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   private async finish(farewell: ClientFrame | undefined): Promise<void> {
     const hopeful = (): boolean => this.current.is === "online" || this.current.is === "connecting";
-    const pending = (): boolean => this.outbox.size > 0 || (!this.session?.welcomed && this.peers.size > 0);
+    const pending = (): boolean => this.outbox.size > 0 || (!this.session?.welcomed && this.roster.size > 0);
     while (hopeful() && pending()) {
       await new Promise<void>((resolve) => {
         this.onProgress = resolve;
@@ -160,11 +163,11 @@ export class Client extends EventEmitter<ClientEvents> {
         break;
       case "terminal_joined":
       case "status_update":
-        for (const peer of frame.terminals) this.peers.set(peer.name, peer);
+        this.peers.update(frame.terminals);
         this.emit("roster");
         break;
       case "terminal_left":
-        for (const name of frame.names) this.peers.delete(name);
+        this.peers.remove(frame.names);
         this.emit("roster");
         break;
       case "accepted":
@@ -184,10 +187,11 @@ export class Client extends EventEmitter<ClientEvents> {
 
   private welcomed(frame: OfType<HubFrame, "welcome">): void {
     if (!this.session) return;
+    // A second welcome on one connection follows a rename, which may have changed the group.
+    if (this.session.welcomed) this.peers.replace(frame.terminals);
+    else this.peers.regroup(frame.terminals);
     this.session.welcomed = true;
     this.connector.established();
-    this.peers.clear();
-    for (const peer of frame.terminals) this.peers.set(peer.name, peer);
     this.flushAcks();
     this.outbox.connected(this.session.wire);
     this.emit("welcome", frame);
