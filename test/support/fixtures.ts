@@ -1,7 +1,8 @@
 import { test as base } from "vitest";
 import type { Model } from "./model.ts";
-import { printPi, startPi } from "./pi.ts";
+import { type Pi, type PiOptions, printPi, startPi } from "./pi.ts";
 import { Sandbox } from "./sandbox.ts";
+import { startScript, startTeam } from "./team.ts";
 import { startShell, startTui } from "./tmux.ts";
 
 /** A starter with its first argument, the test's sandbox, filled in. */
@@ -11,6 +12,10 @@ interface Fixtures {
   sandbox: Sandbox;
   model: Model;
   startPi: InSandbox<typeof startPi>;
+  startTeam: <const Members extends Record<string, PiOptions>>(
+    members: Members,
+  ) => Promise<Record<keyof Members, Pi>>;
+  startScript: InSandbox<typeof startScript>;
   printPi: InSandbox<typeof printPi>;
   startTui: InSandbox<typeof startTui>;
   startShell: InSandbox<typeof startShell>;
@@ -27,6 +32,8 @@ export const test = base.extend<Fixtures>({
   },
   model: ({ sandbox }, use) => use(sandbox.model),
   startPi: ({ sandbox }, use) => use(startPi.bind(null, sandbox)),
+  startTeam: ({ sandbox }, use) => use((members) => startTeam(sandbox, members)),
+  startScript: ({ sandbox }, use) => use(startScript.bind(null, sandbox)),
   printPi: ({ sandbox }, use) => use(printPi.bind(null, sandbox)),
   startTui: ({ sandbox }, use) => use(startTui.bind(null, sandbox)),
   startShell: ({ sandbox }, use) => use(startShell.bind(null, sandbox)),

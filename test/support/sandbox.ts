@@ -69,6 +69,7 @@ export class Sandbox {
   readonly env: Env;
   readonly #portLock: Server;
   readonly #children: Child[] = [];
+  readonly #cleanUps: (() => void)[] = [];
 
   static async create(): Promise<Sandbox> {
     const sandbox = new Sandbox(await reservePort());
@@ -141,9 +142,14 @@ export class Sandbox {
     };
   }
 
+  onDispose(cleanUp: () => void): void {
+    this.#cleanUps.push(cleanUp);
+  }
+
   /** Ends every process that was started here, and removes every file. */
   dispose(): void {
     if (!undisposed.delete(this)) return;
+    for (const cleanUp of this.#cleanUps) cleanUp();
     killTrees(this.#children);
     this.model.close();
     this.#portLock.close();
