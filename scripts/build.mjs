@@ -1,4 +1,4 @@
-// Bundles the CLI into dist/, so that an installed copy needs none of the CLI's packages.
+// Bundles the CLI and the library's export into dist/, so that an installed copy needs none of their packages.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
@@ -29,7 +29,7 @@ async function bundle() {
   const esbuild = await import("esbuild");
   const { outputFiles } = await esbuild.build({
     absWorkingDir: root,
-    entryPoints: ["src/cli/main.ts", "src/commands/*.ts"],
+    entryPoints: ["src/cli/main.ts", "src/commands/*.ts", "src/link/index.ts"],
     outbase: "src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",

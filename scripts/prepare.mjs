@@ -7,12 +7,13 @@ import { build, root } from "./build.mjs";
 const { env } = process;
 const isPacking = env.npm_command === "pack" || env.npm_command === "publish";
 const canBuild = () => existsSync(join(root, "node_modules/esbuild"));
+const runNode = (...args) => execFileSync(process.execPath, args, { cwd: root, stdio: ["ignore", 2, 2] });
 
 /** For a global install, npm runs this script without installing the tools that it needs. */
 function installBuildTools() {
   const here = ["--global=false", "--location=project", `--prefix=${root}`];
   const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
-  execFileSync(process.execPath, [env.npm_execpath, "ci", ...here, ...flags], { stdio: ["ignore", 2, 2] });
+  runNode(env.npm_execpath, "ci", ...here, ...flags);
 }
 
 /**
@@ -35,4 +36,7 @@ if (env.npm_config_global === "true" || env.npm_config_location === "global") {
 }
 
 // `pi install` leaves out the devDependencies. Pi runs the extension from source and needs no build.
-if (canBuild()) await build(isPacking ? { keepOldChunksMs: 0 } : {});
+if (canBuild()) {
+  await build(isPacking ? { keepOldChunksMs: 0 } : {});
+  runNode(join(root, "node_modules/typescript/bin/tsc"), "--project", "tsconfig.types.json");
+}

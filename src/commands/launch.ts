@@ -4,7 +4,10 @@ import { splitLaunchArgs } from "../cli/pi/args.ts";
 import { chooseCopy } from "../cli/pi/copies.ts";
 import { becomePi, findPi } from "../cli/pi/process.ts";
 import { describeMiss, piContextOf, SessionCommand, showPath } from "../cli/sessions.ts";
+import { type Config, readConfig } from "../link/config.ts";
+import { LinkError } from "../link/errors.ts";
 import { checkName } from "../link/names.ts";
+import type { Session } from "../link/sessions/file.ts";
 import { agentDirOf } from "../link/sessions/location.ts";
 
 export default class Launch extends SessionCommand {
@@ -36,6 +39,8 @@ export default class Launch extends SessionCommand {
     const name = checkName(args.name);
     const pi = findPi();
     const session = this.findSession(name, flags);
+    const config = readConfig(process.env);
+    if (session) await refuseIfOpen(session, config);
 
     const context = piContextOf(flags);
     const { copy, args: extension } = chooseCopy(piFlags, agentDirOf(context), session?.cwd || context.cwd);
@@ -52,4 +57,18 @@ export default class Launch extends SessionCommand {
     const selection = session ? ["--session", session.path] : [];
     await becomePi(pi, [...selection, ...extension, `--link-name=${name}`, ...forwarded]);
   }
+}
+
+/** Pi does not lock a session, and two that write to one file tangle its history. */
+async function refuseIfOpen(session: Session, config: Config): Promise<void> {
+  const { fetchStatus } = await import("../link/net/status.ts");
+  // Without a hub of ours, no terminal is linked. The extension reports a port that others hold.
+  const answer = await fetchStatus(config).catch(() => undefined);
+  if (!answer || answer.stranger) return;
+  const holder = answer.status.terminals.find((terminal) => terminal.session === session.id);
+  if (!holder) return;
+  throw new LinkError(
+    "session_open",
+    `This session is already open in the terminal "${holder.name}". Use that one, or choose another name.`,
+  );
 }

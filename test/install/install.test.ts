@@ -92,10 +92,12 @@ async function serveRepository(sandbox: Sandbox) {
 
 const onlyFrom = (folder: string) => [expect.stringContaining(folder)];
 
-test("npm install -g of the tarball, which brings only ws with it", async ({ sandbox }) => {
+test("npm install -g of the tarball, which brings none of the packages that are bundled", async ({
+  sandbox,
+}) => {
   const cli = await installCli(sandbox, tarball);
   const installed = join(sandbox.root, "global/lib/node_modules/pi-link");
-  expect(readdirSync(join(installed, "node_modules"))).toEqual(["ws"]);
+  expect(readdirSync(join(installed, "node_modules"))).toEqual(["typebox", "ws"]);
   expect(await startLinked(sandbox, cli, "builder")).toEqual(onlyFrom(installed));
 });
 
@@ -145,8 +147,8 @@ test("npm start in a fresh clone opens a linked Pi in the caller's directory", a
   const clone = join(sandbox.root, "clone");
   await succeed(sandbox, "git", "clone", repository, clone);
   const start = ["start", "--silent", "--prefix", clone, "--"];
-  await succeed(sandbox, "npm", ...start, "--version");
+  await succeed(sandbox, "npm", ...start, "builder", "-p", "Hello.");
+  const [session] = JSON.parse(await succeed(sandbox, "npm", ...start, "list", "-g", "--json"));
+  expect(session).toMatchObject({ name: "builder", cwd: sandbox.workDir });
   expect(await startLinked(sandbox, "npm", ...start, "builder")).toEqual(onlyFrom(clone));
-  const folders = readdirSync(join(sandbox.agentDir, "sessions"));
-  expect(folders).toEqual([expect.stringMatching(/-home-work--$/)]);
 });
