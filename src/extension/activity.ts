@@ -155,7 +155,7 @@ export class Activity {
     this.measure();
   }
 
-  private measure(): void {
+  measure(): void {
     this.cancelMeasure?.();
     this.cancelMeasure = undefined;
     const usage = this.scope.ctx.getContextUsage();

@@ -12,14 +12,18 @@ export interface BatchDetails {
 }
 
 const PREVIEW_ROWS = 6;
+/** Lines in a body that look like this were quoted, so only real headers match. */
+const HEADER = /^From ("|the link).*:$/;
 
 export const renderBatch: MessageRenderer<BatchDetails> = ({ content, details }, options, theme) => {
   const plain =
     typeof content === "string" ? content : content.map((part) => ("text" in part ? part.text : "")).join("");
-  const [title, ...lines] = printable(plain).replace("\n\n", "\n").split("\n");
-  // Lines in a body that look like this were quoted, so only real headers match.
+  // Headers stand out by colour, so the blank lines before them can make room in the preview.
+  const [title, ...lines] = printable(plain)
+    .split("\n")
+    .filter((line, row, all) => line !== "" || !HEADER.test(all[row + 1] ?? ""));
   const style = (line: string): string =>
-    /^From ("|the link).*:$/.test(line)
+    HEADER.test(line)
       ? theme.bold(theme.fg("customMessageLabel", line))
       : theme.fg("customMessageText", line);
   const head = `${theme.fg("accent", "⚡ [link]")} ${theme.fg("muted", title ?? "")}`;

@@ -66,7 +66,10 @@ export class Terminal {
     this.agent = new Agent(this.member, this.delivery, config.maxHops, handover?.pause);
     this.screen = new Screen(scope, this.agent, handover ? (handover.announce ?? false) : true);
     this.member.client.on("state", refresh).on("roster", refresh);
-    offerTools(scope, this.agent);
+    offerTools(scope, this.agent, () => {
+      activity.measure();
+      return activity.presence(this.agent.pause);
+    });
     completeNames(scope, this.member);
     // With the hub's code at hand, this terminal can take over within milliseconds.
     scope.after(PRELOAD_MS, () => void loadHub().catch(() => {}));

@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../link/agent/agent.ts";
 import { PEER_WARNING, runTool, TOOLS } from "../link/agent/tools.ts";
+import type { Presence } from "../link/protocol/values.ts";
 import { renderCall, renderResult } from "./calls.ts";
 import type { Scope } from "./scope.ts";
 
@@ -15,7 +16,7 @@ const PROMPT_SECTION =
   `Before you lead a team, read ${SKILL}`;
 
 /** Gives the model our tools, our lines in its prompt and our skill, for as long as the scope lasts. */
-export function offerTools({ pi, on }: Scope, agent: Agent): void {
+export function offerTools({ pi, on }: Scope, agent: Agent, presence: () => Presence): void {
   let followed = new Set<string>();
   for (const tool of TOOLS) {
     const { name, label, description, parameters, readOnly = false } = tool;
@@ -26,7 +27,13 @@ export function offerTools({ pi, on }: Scope, agent: Agent): void {
       parameters,
       annotations: { readOnlyHint: readOnly, destructiveHint: false },
       async execute(id, args, signal) {
-        const call = { member: agent.member, signal, more: followed.has(id), howToWait: HOW_TO_WAIT };
+        const call = {
+          member: agent.member,
+          signal,
+          presence,
+          more: followed.has(id),
+          howToWait: HOW_TO_WAIT,
+        };
         const { text, details, isError } = await runTool(tool, args, call);
         return { content: [{ type: "text", text }], details, isError };
       },

@@ -2,6 +2,7 @@ import { type Static, type TObject, Type } from "typebox";
 import type { Member } from "../client/member.ts";
 import { describePeer, describeRoute } from "../describe.ts";
 import { LinkError, messageOf } from "../errors.ts";
+import type { Presence } from "../protocol/values.ts";
 import { byName } from "../status.ts";
 import { printableLine } from "../text.ts";
 
@@ -10,6 +11,8 @@ export interface ToolCall {
   signal?: AbortSignal;
   /** A later call in the same response goes to the same recipient. */
   more?: boolean;
+  /** The caller's own state at this moment, which the roster may not show yet. */
+  presence?(): Presence;
   /** How this kind of agent gets its mail, as a sentence for its model. */
   howToWait: string;
 }
@@ -88,13 +91,15 @@ export const TOOLS: readonly Tool[] = [
     description: "List the linked agents: status, context use, model, directory and who owes whom an answer.",
     parameters: Type.Object({}),
     readOnly: true,
-    async run(_args, { member }) {
+    async run(_args, { member, presence }) {
       const { client, clock } = member;
       await client.connecting();
       if (client.state.is === "connecting")
         throw new LinkError("no_hub", "No hub has answered yet. Try again.");
       await client.online();
-      const peers = [...client.roster.values()].sort(byName);
+      const peers = [...client.roster.values()]
+        .map((peer) => (peer.name === member.name ? { ...peer, ...presence?.() } : peer))
+        .sort(byName);
       const lines = peers.map((peer) => {
         const you = peer.name === member.name ? " (you)" : "";
         const head = `  • ${peer.name}${you} ${describePeer(peer, clock.now())}`.trimEnd();
