@@ -1,0 +1,255 @@
+import { expect } from "vitest";
+import { test } from "../support/fixtures.ts";
+import { call, hold, type Script } from "../support/model.ts";
+import type { Pi } from "../support/pi.ts";
+import { askIds, footerShows, lettersIn, numbers } from "../support/team.ts";
+
+const ask = (to: string[], message: string, more = {}) => call("link_ask", { to, message, ...more });
+const reply = (to: string, batch: string, message: string) =>
+  askIds(batch).map((reply_to) => call("link_send", { to, reply_to, message }));
+const wakeUps = (pi: Pi) => pi.model.requests.filter(({ text }) => text.startsWith("[Link:"));
+/** `sender outcome` for each answer in a batch. */
+const outcomes = (batch: string) =>
+  [...batch.matchAll(/^From "(.*)" \(ask \w+: (\w+(?: late)?)/gm)]
+    .map(([, from, outcome]) => `${from} ${outcome}`)
+    .sort();
+
+test("asking five workers wakes the asker once, with five outcomes", async ({ startTeam, startScript }) => {
+  const retry = { retry: { enabled: true, baseDelayMs: 10 } };
+  const { lead, replies, forgets, errs } = await startTeam({
+    lead: {},
+    replies: { settings: retry },
+    forgets: {},
+    errs: {},
+  });
+  const [away] = await Promise.all([startScript("away"), startScript("silent")]);
+  await away.leave();
+  // A 503 that Pi retries is no failure.
+  replies.model.on("Review", { status: 503 });
+  replies.model.script = ({ role, text }) =>
+    role === "user" ? reply("lead", text, "Looks good") : undefined;
+  forgets.model.on("Review", "I found two bugs.");
+  errs.model.on("Review", { status: 400, text: "out of credit" });
+
+  const to = ["replies", "forgets", "errs", "away", "silent"];
+  const asked = await lead.call("link_ask", { to, message: "Review it", timeout_seconds: 5 });
+  expect(asked.text).toMatch(
+    /^Asked "replies", "forgets", "errs", "away", "silent" \(ask \w{8}\)\. "away" is offline\. End your turn/,
+  );
+  await footerShows(lead, /awaits silent$/);
+  expect(await lead.slash("/link")).toMatch(/errs: error[\s\S]*silent: 1 waiting · owes lead/);
+
+  const { text } = await lead.model.requests.find("[Link: 5 message(s) received]");
+  expect(outcomes(text)).toEqual([
+    "away gone",
+    "errs failed",
+    "forgets finished",
+    "replies answered",
+    "silent timeout",
+  ]);
+  expect(text.split(`(ask ${asked.details.id}: `)).toHaveLength(6);
+  expect(lettersIn(text)).toEqual(
+    expect.arrayContaining([
+      "replies: Looks good",
+      "forgets: I found two bugs.",
+      expect.stringMatching(/^errs: .*out of credit/),
+    ]),
+  );
+  await lead.settled();
+  expect(wakeUps(lead)).toHaveLength(1);
+});
+
+test("a worker that dies is gone, and one that is stopped or restarted has failed", async ({
+  startTeam,
+  startPi,
+}) => {
+  const thinking = { script: () => hold() };
+  const { lead, dies, stopped, restarts } = await startTeam({
+    lead: {},
+    dies: thinking,
+    stopped: thinking,
+    restarts: {},
+  });
+  await restarts.run("Make the file");
+  restarts.model.script = thinking.script;
+  const session = await restarts.sessionFile();
+  await lead.run("Ask", ask(["dies", "stopped", "restarts"], "Work"));
+  await Promise.all([dies, stopped, restarts].map((pi) => pi.model.requests.find("Work")));
+  await Promise.all([dies.child.kill(), stopped.escape(), restarts.child.kill()]);
+  await startPi("restarts", { args: ["--session", session] });
+
+  const { text } = await lead.model.requests.find("[Link:");
+  expect(outcomes(text)).toEqual(["dies gone", "restarts failed", "stopped failed"]);
+  expect(lettersIn(text)).toContain("restarts: It was restarted before it answered.");
+});
+
+test("answers that are larger than a batch arrive whole, together", async ({ startTeam, startScript }) => {
+  const { lead } = await startTeam({ lead: {} });
+  const workers = await Promise.all(["a", "b", "c"].map(startScript));
+  await lead.run("Ask", ask(["a", "b", "c"], "Report"));
+  for (const worker of workers) {
+    await worker.send("lead", worker.name.repeat(30_000), { replyTo: (await worker.receive()).ask });
+  }
+  const { text } = await lead.model.requests.find("[Link:");
+  expect(lettersIn(text)).toEqual(["a", "b", "c"].map((name) => `${name}: ${name.repeat(30_000)}`));
+});
+
+test("five asks at once are each matched, in whatever order they are answered", async ({
+  startTeam,
+  startScript,
+}) => {
+  const { worker } = await startTeam({ worker: {} });
+  const lead = await startScript("lead");
+  await worker.slash("/link-pause");
+  const asks = numbers(5).map((text) => lead.ask("worker", text));
+  await footerShows(worker, "5 waiting · owes lead");
+  // One run reads them all, answers three backwards, and leaves two to its final text.
+  worker.model.script = ({ role, text }) => {
+    if (role === "tool") return "The rest is done too.";
+    return [4, 2, 0].map((n) =>
+      call("link_send", { to: "lead", reply_to: askIds(text)[n], message: `answer ${n}` }),
+    );
+  };
+  await worker.slash("/link-resume");
+  const rest = "finished: The rest is done too.";
+  expect((await Promise.all(asks)).map(([{ outcome, text }]) => `${outcome}: ${text}`)).toEqual([
+    "answered: answer 0",
+    rest,
+    "answered: answer 2",
+    rest,
+    "answered: answer 4",
+  ]);
+});
+
+test("an ask that comes during a final reply gets a final text of its own", async ({
+  startTeam,
+  startScript,
+}) => {
+  const { worker } = await startTeam({ worker: {} });
+  const lead = await startScript("lead");
+  const first = hold();
+  worker.model.on("First", first);
+  worker.model.on("Second", "two");
+  const one = lead.ask("worker", "First");
+  await worker.model.requests.find("First");
+  const two = lead.ask("worker", "Second");
+  await footerShows(worker, "1 waiting");
+  first.release("one");
+  expect([(await one)[0].text, (await two)[0].text]).toEqual(["one", "two"]);
+});
+
+test("a wrong reply_to or recipient says what would be right", async ({ startTeam, startScript }) => {
+  const { worker } = await startTeam({ worker: {} });
+  const [lead] = await Promise.all([startScript("lead"), startScript("other")]);
+  worker.model.script = ({ role, text }) =>
+    role === "user"
+      ? [call("link_send", { to: "lead", reply_to: "nope", message: "x" }), ...reply("other", text, "x")]
+      : "Done";
+  expect(await lead.ask("worker", "Work")).toEqual([{ from: "worker", outcome: "finished", text: "Done" }]);
+  const [id] = askIds(worker.model.requests.items[0].text);
+  expect(worker.toolResults.items.map(({ text }) => text).sort()).toEqual([
+    `Ask ${id} came from "lead", not "other". Reply to "lead".`,
+    `You were not sent an ask nope. Open: ${id} from "lead".`,
+  ]);
+});
+
+test("an answer after the timeout still comes, marked late", async ({ startTeam, startScript }) => {
+  const { lead } = await startTeam({ lead: {} });
+  const slow = await startScript("slow");
+  const received = slow.receive();
+  await lead.run("Ask", ask(["slow"], "Work", { timeout_seconds: 1 }));
+  expect(outcomes((await lead.model.requests.find("[Link:")).text)).toEqual(["slow timeout"]);
+  await slow.send("lead", "At last", { replyTo: (await received).ask });
+  expect(outcomes((await lead.model.requests.find("At last")).text)).toEqual(["slow answered late"]);
+});
+
+test("a question back keeps the ask open, through a resume of both and a change of hub", async ({
+  startTeam,
+}) => {
+  const first = await startTeam({ lead: {}, worker: {} });
+  first.worker.model.on("Build it", ask(["lead"], "Which colour?"));
+  await first.lead.slash("/link-pause");
+  await first.lead.run("Ask", ask(["worker"], "Build it"));
+  await footerShows(first.worker, "owes lead · awaits lead");
+  await first.worker.model.requests.find("Asked");
+  await first.worker.settled();
+  const [leadFile, workerFile] = await Promise.all([first.lead.sessionFile(), first.worker.sessionFile()]);
+  await Promise.all([first.lead.child.kill(), first.worker.child.kill()]);
+
+  first.lead.model.on("Which colour?", "Blue");
+  first.worker.model.on("Blue", "Built in blue");
+  const { lead } = await startTeam({
+    lead: { args: ["--session", leadFile] },
+    worker: { args: ["--session", workerFile] },
+  });
+  const { text } = await lead.model.requests.find("Built in blue");
+  expect(outcomes(text)).toEqual(["worker finished"]);
+});
+
+test("agents that ask each other at once all get their answers", async ({ startTeam }) => {
+  const team = await startTeam({ a: {}, b: {}, c: {} });
+  const agents = Object.values(team);
+  const go = hold();
+  for (const pi of agents) {
+    const others = agents.filter((other) => other !== pi).map(({ name }) => name);
+    await pi.prompt(
+      "Ask",
+      go.then(() => ask(others, "Your status?")),
+    );
+  }
+  go.release();
+  for (const pi of agents) {
+    expect(outcomes((await pi.model.requests.find(/\(ask \w+: /)).text)).toHaveLength(2);
+    await footerShows(pi, /3 online$/);
+  }
+});
+
+const thanks =
+  (to: string): Script =>
+  ({ role }) =>
+    role === "user" ? call("link_send", { to, message: "Thank you!" }) : undefined;
+
+test("a ring of thanks meets the brake, and the human can release it", async ({ startTeam }) => {
+  const { a, b, c } = await startTeam({
+    a: { script: thanks("b") },
+    b: { script: thanks("c") },
+    c: { script: thanks("a") },
+  });
+  const delivered = () => [a, b, c].flatMap(wakeUps).length;
+  await a.prompt("Be polite");
+  // Message 21 is the first past the limit, and the ring brings it to a.
+  expect(await a.notices.find("Link paused")).toMatchObject({
+    level: "warning",
+    text: expect.stringContaining("without doing any work"),
+  });
+  await footerShows(a, "paused: idle talk (/link-resume) · 1 waiting");
+  expect(delivered()).toBe(20);
+
+  const again = a.notices.next("Link paused");
+  await a.slash("/link-resume");
+  await again;
+  expect(delivered()).toBe(41);
+});
+
+test("PI_LINK_MAX_HOPS sets the brake, which real work never meets", async ({ startTeam }) => {
+  const env = { PI_LINK_MAX_HOPS: "3" };
+  let tasks = 0;
+  const { lead, worker } = await startTeam({
+    lead: {
+      env,
+      script: ({ role }) =>
+        role !== "user" ? undefined : tasks++ < 100 ? ask(["worker"], "Next") : "All done",
+    },
+    worker: { env, script: ({ role }) => (role === "user" ? call("read", { path: "missing" }) : "Done") },
+  });
+  await lead.prompt("Lead");
+  await lead.model.requests.take(100, "[Link:", { timeout: 80_000 });
+  expect([...lead.footer.filter("paused"), ...worker.footer.filter("paused")]).toEqual([]);
+
+  await lead.settled();
+  lead.model.script = thanks("worker");
+  worker.model.script = thanks("lead");
+  await lead.prompt("Be polite");
+  await lead.notices.find("Link paused");
+  expect(lead.model.requests.filter("Thank you!")).toHaveLength(1);
+});
