@@ -21,15 +21,23 @@ interface BatchMessage {
   details: BatchDetails;
 }
 
+/** The terminal, as delivery needs it. */
+interface Owner {
+  agent(): Agent;
+  /** Tells the hub this terminal's status at once. */
+  publish(): void;
+  /** Brings the hub and the screen up to date, shortly. */
+  refresh(): void;
+}
+
 /**
  * Puts mail into Pi at the three points where it cannot get lost: into an idle session, beside a prompt,
  * and at the end of a turn. It never uses Pi's steering queue, which Esc empties.
  */
 export class Delivery implements Runtime {
-  readonly changed: () => void;
   private readonly scope: Scope;
   private readonly activity: Activity;
-  private readonly agent: () => Agent;
+  private readonly owner: Owner;
   private readonly receipts: Receipts;
   private lastRun: RunResult = resultOf([]);
   private cancelHold: (() => void) | undefined;
@@ -37,19 +45,21 @@ export class Delivery implements Runtime {
   private cancelLossWatch: (() => void) | undefined;
   private offTurnEnd: (() => void) | undefined;
 
-  constructor(scope: Scope, activity: Activity, agent: () => Agent, changed: () => void) {
+  constructor(scope: Scope, activity: Activity, owner: Owner) {
     this.scope = scope;
     this.activity = activity;
-    this.agent = agent;
-    this.changed = changed;
+    this.owner = owner;
     this.receipts = new Receipts(scope.ctx);
     if (scope.ctx.mode === "tui") this.holdFor(STARTUP_MS);
 
     const { on } = scope;
     on("input", ({ source }) => {
       if (!activity.running) this.holdFor(PROMPT_MS);
-      if (source !== "extension") agent().humanSpoke();
+      if (source !== "extension") owner.agent().humanSpoke();
     });
+    // Mail is for the session to come, and a run that this aborts was not stopped by Esc.
+    on("session_before_switch", () => this.holdFor(PROMPT_MS));
+    on("session_before_fork", () => this.holdFor(PROMPT_MS));
     on("before_agent_start", ({ messageType }) => {
       this.release();
       const message = messageType === "user" ? this.takeForRun() : undefined;
@@ -84,8 +94,10 @@ export class Delivery implements Runtime {
   }
 
   /** Pi copies the whole session for each turn that has a `turn_end` handler, so ours is there only if needed. */
-  refresh(): void {
-    if (this.agent().member.inbox.size > 0) {
+  changed(): void {
+    if (!this.scope.isOpen) return;
+    this.owner.refresh();
+    if (this.owner.agent().member.inbox.size > 0) {
       this.offTurnEnd ??= this.scope.on("turn_end", (event) => this.turnEnded(event));
     } else {
       this.offTurnEnd?.();
@@ -107,7 +119,7 @@ export class Delivery implements Runtime {
     } finally {
       activity.servingCompaction = false;
       this.changed();
-      this.agent().nudge();
+      this.owner.agent().nudge();
     }
   }
 
@@ -131,7 +143,7 @@ export class Delivery implements Runtime {
 
   private takeForRun(): BatchMessage | undefined {
     this.collect();
-    const batch = this.receipts.awaitsPlacement ? [] : this.agent().take();
+    const batch = this.receipts.awaitsPlacement ? [] : this.owner.agent().take();
     return batch.length > 0 ? this.handOver(batch) : undefined;
   }
 
@@ -146,7 +158,11 @@ export class Delivery implements Runtime {
 
   private collect(): void {
     const stored = this.receipts.takeStored();
-    if (stored.length > 0) this.agent().stored(stored);
+    if (stored.length > 0) {
+      // The status goes first, or peers could see an idle terminal with no mail as it starts to work.
+      this.owner.publish();
+      this.owner.agent().stored(stored);
+    }
     if (this.receipts.awaitsPlacement) return;
     this.cancelLossWatch?.();
     this.cancelLossWatch = undefined;
@@ -157,10 +173,10 @@ export class Delivery implements Runtime {
     this.collect();
     if (!this.cancelLossWatch) this.giveBack();
     this.activity.settled(!aborted && result.outcome === "failed");
-    this.agent().settled(result);
-    if (!aborted) return;
+    this.owner.agent().settled(result);
+    if (!aborted || this.cancelHold) return;
     // /compact aborts a run too. Only if Pi then stays idle did the human mean to stop the agent.
-    this.holdFor(0, () => this.scope.ctx.isIdle() && this.agent().interrupted());
+    this.holdFor(0, () => this.scope.ctx.isIdle() && this.owner.agent().interrupted());
   }
 
   private watchForLoss(secondsLeft: number): void {
@@ -175,7 +191,7 @@ export class Delivery implements Runtime {
 
   private giveBack(): void {
     const lost = this.receipts.takeUnplaced();
-    if (lost.length > 0) this.agent().lost(lost);
+    if (lost.length > 0) this.owner.agent().lost(lost);
     this.cancelLossWatch = undefined;
   }
 
@@ -184,7 +200,7 @@ export class Delivery implements Runtime {
     this.cancelHold = this.scope.after(ms, () => {
       this.release();
       then?.();
-      this.agent().nudge();
+      this.owner.agent().nudge();
     });
   }
 

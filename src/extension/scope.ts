@@ -1,6 +1,9 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Clock, coalesce, systemClock } from "../link/clock.ts";
+import { type Clock, systemClock } from "../link/clock.ts";
 import { messageOf } from "../link/errors.ts";
+
+/** Too short to see, and long enough for a hand-off to reach the model before our bookkeeping runs. */
+const DEFER_MS = 15;
 
 /**
  * One stay on the link, within one Pi session. All that is subscribed or scheduled through it ends with it.
@@ -40,9 +43,17 @@ export class Scope {
     return cancel;
   }
 
-  /** A function that runs `work` once, soon, however often it is called. */
+  /** A function that runs `work` a little later, once however often it is called meanwhile. */
   deferred(work: () => void): () => void {
-    return coalesce(this.clock, () => this.open && work());
+    let isDue = false;
+    return () => {
+      if (isDue || !this.open) return;
+      isDue = true;
+      this.after(DEFER_MS, () => {
+        isDue = false;
+        work();
+      });
+    };
   }
 
   close(): void {

@@ -4,6 +4,7 @@ import type { Identity, Luggage, Member } from "../link/client/member.ts";
 import type { Config } from "../link/config.ts";
 import { loadHub } from "../link/net/loopback.ts";
 import { openMember } from "../link/open.ts";
+import type { Presence } from "../link/protocol/values.ts";
 import { plural } from "../link/text.ts";
 import { Activity } from "./activity.ts";
 import { completeNames } from "./completion.ts";
@@ -27,6 +28,7 @@ export interface Handover {
 /** A Pi session while it is on the link. */
 export class Terminal {
   private readonly scope: Scope;
+  private readonly activity: Activity;
   private readonly member: Member;
   private readonly agent: Agent;
   private readonly delivery: Delivery;
@@ -40,16 +42,12 @@ export class Terminal {
     handover?: Handover,
   ) {
     const scope = new Scope(pi, ctx);
-    const refresh = scope.deferred(() => {
-      this.delivery.refresh();
-      const presence = activity.presence(this.agent.pause);
-      this.member.publish(presence);
-      this.screen.refresh(presence);
-    });
+    const refresh = scope.deferred(() => this.screen.refresh(this.publish()));
     const activity = new Activity(scope, () => {
       refresh();
       this.agent.nudge();
     });
+    this.activity = activity;
     this.scope = scope;
     this.member = openMember(
       config,
@@ -62,13 +60,17 @@ export class Terminal {
       },
       scope.clock,
     );
-    this.delivery = new Delivery(scope, activity, () => this.agent, refresh);
+    this.delivery = new Delivery(scope, activity, {
+      agent: () => this.agent,
+      publish: () => this.publish(),
+      refresh,
+    });
     this.agent = new Agent(this.member, this.delivery, config.maxHops, handover?.pause);
     this.screen = new Screen(scope, this.agent, handover ? (handover.announce ?? false) : true);
     this.member.client.on("state", refresh).on("roster", refresh);
     offerTools(scope, this.agent, () => {
       activity.measure();
-      return activity.presence(this.agent.pause);
+      return this.publish();
     });
     completeNames(scope, this.member);
     // With the hub's code at hand, this terminal can take over within milliseconds.
@@ -84,8 +86,10 @@ export class Terminal {
     return this.member.client.state.is === "online";
   }
 
-  joined(): Promise<void> {
-    return this.member.client.connecting();
+  /** Waits out the attempt to join, and shows how it went. */
+  async joined(): Promise<void> {
+    await this.member.client.connecting();
+    this.screen.refresh(this.publish());
   }
 
   async showRoster(): Promise<void> {
@@ -106,6 +110,7 @@ export class Terminal {
 
   pause(): void {
     this.agent.hold();
+    this.publish();
     notify(this.scope.ctx, "✓ Link paused. Messages wait until /link-resume.");
   }
 
@@ -129,6 +134,12 @@ export class Terminal {
       notify(scope.ctx, `The hub did not confirm ${messages}, which may not arrive.`, "warning");
     }
     return { luggage, pause: agent.pause };
+  }
+
+  private publish(): Presence {
+    const presence = this.activity.presence(this.agent.pause);
+    this.member.publish(presence);
+    return presence;
   }
 }
 

@@ -2,9 +2,10 @@ import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../support/fixtures.ts";
-import { call } from "../support/model.ts";
+import { call, hold } from "../support/model.ts";
 import { EXTENSION, readSession } from "../support/pi.ts";
 import { footerShows, mailIn, numbers, PROBE } from "../support/team.ts";
+import { until } from "../support/wait.ts";
 
 /** A session as pi-link 0.5 left it. */
 function oldSession(dir: string, file: string, ...entries: object[]): string {
@@ -104,9 +105,10 @@ test.for(["hub", "client"])(
       if (index === 0) await ending;
       for (const text of mine) expect((await sender.send("worker", text)).state).toMatch(/sent|queued/);
       await Promise.all([changed, ending]);
-      await pi.model.requests.find(mine.at(-1));
-      await pi.settled();
+      // Some of it may have reached the last session just before that ended.
       sessions.add(await pi.sessionFile());
+      await until(() => mailIn([...sessions].flatMap(readSession)).includes(`sender: ${mine.at(-1)}`));
+      await pi.settled();
       await footerShows(pi, /worker \(\w+\) · 2 online$/);
     }
 
@@ -121,6 +123,16 @@ test.for(["hub", "client"])(
     expect(new Set(claims.map(({ data }) => `${data.name} ${data.lineage}`)).size).toBe(1);
   },
 );
+
+test("/new during a run takes the waiting mail along, with no pause", async ({ startTeam, startScript }) => {
+  const { worker } = await startTeam({ worker: {} });
+  const lead = await startScript("lead");
+  await worker.prompt("Think", hold());
+  await lead.send("worker", "next task");
+  await footerShows(worker, "1 waiting");
+  await worker.rpc("new_session");
+  expect((await worker.model.requests.find("next task")).messages).toHaveLength(1);
+});
 
 test("resuming another agent's session takes its name, and frees ours", async ({
   startTeam,
