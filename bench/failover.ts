@@ -1,0 +1,90 @@
+// Changes of hub among ten processes, on an empty store and on a full one.
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Child } from "../test/support/child.ts";
+import type { Sandbox } from "../test/support/sandbox.ts";
+import { formatMs, formatRatio, percentile, type Row } from "./measure.ts";
+import { flood, inSandbox, joinAs, startHub, startProgram } from "./programs/link.ts";
+
+const TERMINALS = 10;
+const KILLS = 15;
+/** Lets a newly started process finish compiling, so that it does not compete with the next race. */
+const SETTLE_MS = 200;
+
+export default async function failover(): Promise<Row[]> {
+  const bare = await inSandbox((sandbox) => takeOverTime(sandbox, "racer"));
+  const [empty, full] = [await measureStore(async () => {}), await measureStore(fill)];
+  return [
+    {
+      work: "Hub death to the next delivery, 10 terminals",
+      measured: formatMs(empty.ms),
+      baseline: `${formatMs(bare)}, a bare race for the port`,
+      ratio: formatRatio(empty.ms, bare),
+      target: "at most 100 ms",
+    },
+    {
+      work: "The same, with a full store",
+      measured: formatMs(full.ms),
+      baseline: `${formatMs(empty.ms)}, an empty store`,
+      ratio: formatRatio(full.ms, empty.ms),
+      target: "at most 1.5x",
+    },
+    {
+      work: "Hub memory with a full store",
+      measured: `${full.megabytes} MB`,
+      baseline: `${empty.megabytes} MB, an empty store`,
+      ratio: formatRatio(full.megabytes, empty.megabytes),
+      target: "at most 1.5x",
+    },
+  ];
+}
+
+function measureStore(prepare: (sandbox: Sandbox) => Promise<void>) {
+  return inSandbox(async (sandbox) => {
+    await prepare(sandbox);
+    const hub = await startHub(sandbox);
+    // The hub's first sweep of the store comes after a second.
+    await sleep(2000);
+    const megabytes = peakMemory(hub);
+    await hub.kill();
+    return { megabytes, ms: await takeOverTime(sandbox, "terminal") };
+  });
+}
+
+/** 256 MiB of history, and one mailbox with 10,000 messages and 64 MiB waiting. */
+async function fill(sandbox: Sandbox): Promise<void> {
+  const hub = await startHub(sandbox);
+  const [sender, receiver, away] = await Promise.all(["a", "b", "away"].map((name) => joinAs(sandbox, name)));
+  await away.close("leave");
+  await flood(sender, receiver, { text: "h".repeat(1600), count: 130_000, inFlight: 1000 });
+  await Promise.all(Array.from({ length: 10_000 }, () => sender.send("away", "w".repeat(6700)).routes));
+  await Promise.all([sender.close("leave"), receiver.close("leave")]);
+  hub.signal("SIGTERM");
+  await hub.exited;
+}
+
+async function takeOverTime(sandbox: Sandbox, program: string): Promise<number> {
+  const terminals: Child[] = [];
+  const start = (index: number) => startProgram(sandbox, program, `t${index}`);
+  for (let index = 0; index < TERMINALS; index++) terminals.push(await start(index));
+
+  const samples: number[] = [];
+  while (samples.length < KILLS) {
+    await sleep(SETTLE_MS);
+    const host = terminals.findIndex(({ stdout }) => stdout.filter(/^(hub|client)$/).at(-1) === "hub");
+    const deliveries = terminals
+      .filter((_, index) => index !== host)
+      .map(({ stdout }) => stdout.next("delivered"));
+    const killedAt = performance.timeOrigin + performance.now();
+    terminals[host].signal("SIGKILL");
+    samples.push(Number((await Promise.any(deliveries)).split(" ")[1]) - killedAt);
+    await terminals[host].exited;
+    terminals[host] = await start(host);
+  }
+  return percentile(samples, 0.5);
+}
+
+function peakMemory({ process: { pid } }: Child): number {
+  const [, kibibytes] = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8")) ?? [];
+  return Math.round((Number(kibibytes) * 1024) / 1e6);
+}
