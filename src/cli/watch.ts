@@ -1,0 +1,83 @@
+import { type Client, faultOf } from "../link/client/client.ts";
+import { type Cancel, coalesce, systemClock } from "../link/clock.ts";
+import type { Config } from "../link/config.ts";
+import { LinkError } from "../link/errors.ts";
+import { noHub } from "../link/net/handshake.ts";
+import { openWatcher } from "../link/open.ts";
+import { byName, statusOf } from "../link/status.ts";
+import { printableLine } from "../link/text.ts";
+import { clip, widthOf } from "./clip.ts";
+import { toJson } from "./command.ts";
+import { aborted, interruptible } from "./interrupt.ts";
+import { style } from "./table.ts";
+import { renderTeam } from "./team-table.ts";
+import { FullScreen } from "./window.ts";
+
+/** A change of hub is over long before this, and is not worth reporting as an outage. */
+const OUTAGE_MS = 1000;
+
+/** Shows the team at each change, until it is interrupted. */
+export function watchTeam(config: Config, json: boolean): Promise<void> {
+  return interruptible(async (signal) => {
+    const client = openWatcher(config);
+    let outage: LinkError | undefined;
+    const view = () => outage ?? statusOf(client.roster.values(), config.port, Date.now());
+    const lines = (width: number): string[] => {
+      const team = view();
+      return team instanceof LinkError ? [printableLine(team.message)] : renderTeam(team.terminals, width);
+    };
+    const jsonLine = (): string => {
+      const team = view();
+      return toJson(team instanceof LinkError ? { error: { code: team.code, message: team.message } } : team);
+    };
+    const screen = !json && process.stdout.isTTY ? new FullScreen(() => fitHeight(lines)) : undefined;
+
+    const stop = follow(client, config, (fault) => {
+      outage = fault;
+      if (screen) screen.draw();
+      else
+        process.stdout.write(json ? `${jsonLine()}\n` : `${lines(widthOf(process.stdout)).join("\n")}\n\n`);
+    });
+    await aborted(signal);
+    stop();
+    screen?.close();
+    await client.close();
+  });
+}
+
+/** Calls `changed` whenever the roster, or the reason why there is none, differs from the last time. */
+function follow(client: Client, { port }: Config, changed: (outage?: LinkError) => void): Cancel {
+  let last: string | undefined;
+  let cancelOutage: Cancel | undefined;
+  let stopped = false;
+  const report = (outage?: LinkError): void => {
+    const current = outage?.message ?? JSON.stringify([...client.roster.values()].sort(byName));
+    if (current !== last) changed(outage);
+    last = current;
+  };
+  const check = coalesce(systemClock, () => {
+    if (stopped) return;
+    if (client.state.is === "connecting") {
+      cancelOutage ??= systemClock.after(OUTAGE_MS, () => report(noHub(port)));
+      return;
+    }
+    cancelOutage?.();
+    cancelOutage = undefined;
+    report(faultOf(client.state));
+  });
+  client.on("state", check).on("roster", check);
+  check();
+  return () => {
+    stopped = true;
+    cancelOutage?.();
+  };
+}
+
+function fitHeight(lines: (width: number) => string[]): string[] {
+  const width = widthOf(process.stdout);
+  const all = lines(width);
+  const height = process.stdout.rows || all.length;
+  if (all.length <= height) return all;
+  const rest = `… ${all.length - height + 1} more lines; \`pi-link status\` prints all`;
+  return [...all.slice(0, height - 1), style.dim(clip(rest, width))];
+}

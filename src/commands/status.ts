@@ -1,0 +1,39 @@
+import * as Flags from "@oclif/core/flags";
+import { LinkCommand } from "../cli/command.ts";
+import { type Config, readConfig } from "../link/config.ts";
+import { printable } from "../link/text.ts";
+
+export default class Status extends LinkCommand {
+  static override summary = "Show who is connected right now.";
+  static override description =
+    "Asks the hub, without joining the link. A ? means unknown, which is not idle. " +
+    "Exits 2 if no hub answers, and 1 if the answer cannot be read.";
+  static override examples = [
+    { description: "Keep the whole team on one screen", command: "<%= config.bin %> status --watch" },
+    { description: "The hub's answer, for a script", command: "<%= config.bin %> status --json" },
+  ];
+  static override flags = {
+    watch: Flags.boolean({ char: "w", summary: "Stay, and show each change. With --json, a line for each." }),
+  };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(Status);
+    const config = readConfig(process.env);
+    if (!flags.watch) return this.report(config);
+    const { watchTeam } = await import("../cli/watch.ts");
+    await watchTeam(config, this.jsonEnabled());
+  }
+
+  private async report(config: Config): Promise<void> {
+    const { fetchStatus } = await import("../link/net/status.ts");
+    const { body, status, stranger } = await fetchStatus(config);
+    if (this.jsonEnabled()) process.stdout.write(process.stdout.isTTY ? `${printable(body)}\n` : body);
+    else {
+      const { renderTeam } = await import("../cli/team-table.ts");
+      process.stdout.write(
+        `${renderTeam(status.terminals, process.stdout.columns || Infinity).join("\n")}\n`,
+      );
+    }
+    if (stranger) this.note(stranger.message);
+  }
+}
