@@ -1,0 +1,47 @@
+import * as Args from "@oclif/core/args";
+import * as Flags from "@oclif/core/flags";
+import type { Member } from "../link/client/member.ts";
+import { readConfig } from "../link/config.ts";
+import { LinkError } from "../link/errors.ts";
+import { checkName, groupOf } from "../link/names.ts";
+import { newIdentity, openMember } from "../link/open.ts";
+import { interruptible } from "./interrupt.ts";
+
+/** How long a hub may take to store a message, unless `--timeout` says otherwise. */
+export const CONFIRM_SECONDS = 10;
+
+export const textArg = Args.string({
+  description: "The message. A - among the words stands for stdin.",
+  ignoreStdin: true,
+});
+
+export const asFlag = Flags.string({ helpValue: "NAME", summary: "The sender's name, instead of cli." });
+
+/**
+ * Runs `work` as a guest in the group of `target`. A guest is on no roster, hosts a hub if there is none,
+ * and takes its open asks with it when it leaves, which it does even on Ctrl+C.
+ */
+export function asGuest<T>(
+  { as = "cli", target }: { as?: string; target: string },
+  work: (guest: Member, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const own = checkName(as);
+  const name = own.includes("@") || !groupOf(target) ? own : `${own}@${groupOf(target)}`;
+  const identity = newIdentity("guest", name, process.cwd());
+  return interruptible(async (signal) => {
+    const guest = openMember(readConfig(process.env), { identity });
+    try {
+      return await work(guest, signal);
+    } finally {
+      await guest.close("leave");
+    }
+  });
+}
+
+export function unconfirmed(to: string): LinkError {
+  return new LinkError(
+    "timeout",
+    `The message to "${to}" is unconfirmed: the hub is not responding, and may or may not deliver it. ` +
+      "Run `pi-link doctor`, and look at `pi-link log` before you send it again.",
+  );
+}

@@ -1,0 +1,76 @@
+import * as Flags from "@oclif/core/flags";
+import { type Client, faultOf } from "../link/client/client.ts";
+import { checkTimeout } from "../link/client/input.ts";
+import { type Cancel, systemClock, within } from "../link/clock.ts";
+import { describePeer } from "../link/describe.ts";
+import type { Peer } from "../link/protocol/values.ts";
+import { formatDuration, printableLine } from "../link/text.ts";
+import { clip, widthOf } from "./clip.ts";
+import { aborted } from "./interrupt.ts";
+
+/** A wait shorter than this shows no progress. */
+const TICK_MS = 1000;
+const CLEAR_LINE = "\r\x1b[2K";
+
+/** `--timeout SECONDS`, which may have a fraction. */
+export const timeoutFlag = Flags.custom<number>({
+  helpValue: "SECONDS",
+  async parse(input) {
+    checkTimeout(Number(input));
+    return Number(input);
+  },
+});
+
+interface Patience {
+  /** Without it, there is no limit. */
+  seconds?: number;
+  signal?: AbortSignal;
+  /** What is being waited for, at this moment. */
+  progress(): string;
+}
+
+/** The promise's value, or undefined after the time or the signal. A terminal's stderr shows the wait. */
+export async function waitFor<T>(promise: Promise<T>, patience: Patience): Promise<T | undefined> {
+  const { seconds, signal, progress } = patience;
+  const hideProgress = process.stderr.isTTY ? showProgress(progress) : undefined;
+  try {
+    return await (seconds === undefined
+      ? Promise.race(signal ? [promise, aborted(signal)] : [promise])
+      : within(systemClock, seconds * 1000, promise, signal));
+  } finally {
+    hideProgress?.();
+  }
+}
+
+function showProgress(progress: () => string): Cancel {
+  const start = Date.now();
+  let shown = false;
+  const ticker = setInterval(() => {
+    const line = printableLine(`[${formatDuration(Date.now() - start)}] ${progress()}`);
+    process.stderr.write(CLEAR_LINE + clip(line, widthOf(process.stderr) - 1));
+    shown = true;
+  }, TICK_MS);
+  return () => {
+    clearInterval(ticker);
+    if (shown) process.stderr.write(CLEAR_LINE);
+  };
+}
+
+/** A bare name means the terminal on this machine, or else the only one of that name on another. */
+export function findPeer({ roster }: Client, name: string): Peer | undefined {
+  const remote = [...roster.values()].filter((peer) => peer.name.endsWith(`/${name}`));
+  return roster.get(name) ?? (remote.length === 1 ? remote[0] : undefined);
+}
+
+/** Where things stand with these terminals, or with the hub if that is the trouble. */
+export function describeWait(client: Client, names: readonly string[]): string {
+  const fault = faultOf(client.state);
+  if (fault) return fault.message;
+  const states = names.map((name) => {
+    const peer = client.state.is === "online" ? findPeer(client, name) : undefined;
+    if (!peer) return `${name}: offline`;
+    const { status, since, paused, waiting, cwd } = peer;
+    return `${name}: ${describePeer({ name, cwd, status, since, paused, waiting }, Date.now()) || "online"}`;
+  });
+  return `Waiting for ${states.join(", ")}`;
+}

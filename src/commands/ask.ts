@@ -1,0 +1,106 @@
+import * as Args from "@oclif/core/args";
+import { LinkCommand } from "../cli/command.ts";
+import { asFlag, asGuest, CONFIRM_SECONDS, textArg, unconfirmed } from "../cli/guest.ts";
+import { composeMessage } from "../cli/message.ts";
+import { describeWait, findPeer, timeoutFlag, waitFor } from "../cli/waiting.ts";
+import { wordsOf } from "../cli/words.ts";
+import { checkAddress } from "../link/client/input.ts";
+import type { Member } from "../link/client/member.ts";
+import { LinkError } from "../link/errors.ts";
+import { TIMES } from "../link/limits.ts";
+import type { Answer } from "../link/protocol/mail.ts";
+import type { Outcome } from "../link/protocol/values.ts";
+import { printable } from "../link/text.ts";
+
+/** Of the codes other than 0, the lowest counts. */
+const EXIT_CODES: Record<Outcome, number> = { answered: 0, finished: 0, failed: 1, gone: 2, timeout: 3 };
+
+export default class Ask extends LinkCommand {
+  static override strict = false;
+  static override summary = "Ask one or more terminals, and print their answers.";
+  static override description =
+    "Exits 0 if all have answered; else 1 if one failed, 2 if one is unknown or gone, 3 if one timed out. " +
+    "Ctrl+C takes the ask back.";
+  static override usage = "ask NAME[,NAME...] TEXT... [--timeout SECONDS] [--as NAME] [--json]";
+  static override examples = [
+    {
+      description: "Have a change reviewed",
+      command: 'git diff | <%= config.bin %> ask reviewer "Review this" -',
+    },
+    {
+      description: "Ask two at once",
+      command: '<%= config.bin %> ask api,web "Ready to ship?" --timeout 120 --json',
+    },
+  ];
+  static override args = {
+    names: Args.string({
+      description: "Whom to ask, with commas between.",
+      required: true,
+      ignoreStdin: true,
+    }),
+    text: textArg,
+  };
+  static override flags = {
+    timeout: timeoutFlag({ summary: "Stop waiting for those who have not answered by then." }),
+    as: asFlag,
+  };
+
+  async run(): Promise<{ answers: Pick<Answer, "from" | "outcome" | "text">[] }> {
+    const parsed = await this.parse(Ask);
+    const { as, timeout } = parsed.flags;
+    const to = parsed.args.names.split(",").map(checkAddress);
+    const text = await composeMessage(wordsOf(parsed).slice(1));
+
+    const answers = await asGuest({ as, target: to[0] ?? "" }, (guest, signal) =>
+      collect(guest, to, text, { timeout, signal }),
+    );
+    const failures = answers.map(({ outcome }) => EXIT_CODES[outcome]).filter(Boolean);
+    if (failures.length > 0) process.exitCode = Math.min(...failures);
+    if (!this.jsonEnabled()) this.print(answers);
+    return { answers: answers.map(({ from, outcome, text }) => ({ from, outcome, text })) };
+  }
+
+  /** Only real answers go to stdout, so that no script takes a failure's reason for one. */
+  private print(answers: Answer[]): void {
+    const blocks = answers
+      .filter(({ outcome }) => EXIT_CODES[outcome] === 0)
+      .map(({ from, text }) => (answers.length > 1 ? `From "${from}":\n${text}` : text))
+      .map((block) => (block.endsWith("\n") ? block : `${block}\n`))
+      .join("\n");
+    process.stdout.write(process.stdout.isTTY ? printable(blocks) : blocks);
+    for (const { from, outcome, text } of answers) {
+      if (EXIT_CODES[outcome] !== 0) this.note(`No answer from "${from}" (${outcome}): ${text}`);
+    }
+  }
+}
+
+/** The answers, in the order in which their authors were named. */
+async function collect(
+  guest: Member,
+  to: string[],
+  text: string,
+  { timeout, signal }: { timeout?: number; signal: AbortSignal },
+): Promise<Answer[]> {
+  const ask = guest.ask(to, text, { timeoutSeconds: timeout });
+  const gathering = guest.answers(ask);
+  // It is not awaited if the ask is refused, or stays unconfirmed.
+  gathering.catch(() => {});
+  const owing = (): string[] => to.filter((name) => findPeer(guest.client, name)?.owes?.includes(guest.name));
+  const progress = (): string => describeWait(guest.client, owing().length > 0 ? owing() : to);
+
+  // The hub keeps the deadline. Ours comes later, for a hub that has frozen.
+  const seconds = timeout && timeout + TIMES.confirm / 1000;
+  const confirmation = { seconds: seconds ?? CONFIRM_SECONDS, signal, progress };
+  if (!(await waitFor(ask.routes, confirmation))) throw unconfirmed(to.join(", "));
+  const answers = await waitFor(gathering, { seconds, signal, progress });
+  if (!answers)
+    throw new LinkError(
+      "timeout",
+      "The hub stopped responding before the answers came. Run `pi-link doctor`.",
+    );
+  return answers.sort((a, b) => partNumber(a) - partNumber(b));
+}
+
+function partNumber({ part }: Answer): number {
+  return Number(part.split(".")[1]);
+}

@@ -1,0 +1,71 @@
+import * as Args from "@oclif/core/args";
+import * as Flags from "@oclif/core/flags";
+import { LinkCommand } from "../cli/command.ts";
+import { describeWait, findPeer, timeoutFlag, waitFor } from "../cli/waiting.ts";
+import { wordsOf } from "../cli/words.ts";
+import type { Client } from "../link/client/client.ts";
+import { checkAddress } from "../link/client/input.ts";
+import { readConfig } from "../link/config.ts";
+import { LinkError } from "../link/errors.ts";
+import { openWatcher } from "../link/open.ts";
+import type { Peer } from "../link/protocol/values.ts";
+import { type TerminalStatus, terminalStatus } from "../link/status.ts";
+
+export default class Wait extends LinkCommand {
+  static override strict = false;
+  static override summary = "Wait until terminals are online, or idle.";
+  static override description = "Prints nothing, and does not join the link. It waits for a hub too.";
+  static override usage = "wait NAME... [--idle] [--timeout SECONDS] [--json]";
+  static override examples = [
+    {
+      description: "Until both have started",
+      command: "<%= config.bin %> wait builder reviewer --timeout 30",
+    },
+    { description: "Until its work is done", command: "<%= config.bin %> wait builder --idle && npm test" },
+  ];
+  static override args = {
+    name: Args.string({ description: "The terminals to wait for.", required: true, ignoreStdin: true }),
+  };
+  static override flags = {
+    idle: Flags.boolean({ summary: "Until all are idle with no mail waiting. Exits 1 if a run has failed." }),
+    timeout: timeoutFlag({ summary: "Exit 3 after this long." }),
+  };
+
+  async run(): Promise<{ terminals: TerminalStatus[] }> {
+    const parsed = await this.parse(Wait);
+    const { idle, timeout: seconds } = parsed.flags;
+    const names = wordsOf(parsed).map(checkAddress);
+    const client = openWatcher(readConfig(process.env));
+    const isReady = (peer?: Peer): peer is Peer => peer !== undefined && (!idle || isAtRest(peer));
+    const progress = (): string => {
+      const late = names.filter((name) => client.state.is !== "online" || !isReady(findPeer(client, name)));
+      return describeWait(client, late);
+    };
+    try {
+      const peers = await waitFor(allReady(client, names, isReady), { seconds, progress });
+      if (!peers) throw new LinkError("timeout", `Timed out after ${seconds}s. ${progress()}`);
+      const failed = idle && peers.find(({ status }) => status === "error");
+      if (failed)
+        throw new LinkError("failed", `The last run of "${failed.name}" failed. Its terminal shows why.`);
+      return { terminals: peers.map((peer) => terminalStatus(peer, Date.now())) };
+    } finally {
+      await client.close();
+    }
+  }
+}
+
+/** A terminal whose run has failed would never turn idle by itself. */
+function isAtRest({ status, waiting }: Peer): boolean {
+  return (status === "idle" || status === "error") && !waiting;
+}
+
+function allReady(client: Client, names: string[], isReady: (peer?: Peer) => peer is Peer): Promise<Peer[]> {
+  return new Promise((resolve, reject) => {
+    const check = (): void => {
+      const peers = names.map((name) => findPeer(client, name));
+      if (client.state.is === "blocked") reject(client.state.fault);
+      else if (client.state.is === "online" && peers.every(isReady)) resolve(peers);
+    };
+    client.on("state", check).on("roster", check);
+  });
+}

@@ -1,0 +1,126 @@
+import { statSync } from "node:fs";
+import type { Config } from "../config.ts";
+import type { Mail } from "../protocol/mail.ts";
+import type { Fate, Outcome } from "../protocol/values.ts";
+import { Database, storePath } from "./database.ts";
+import { STATE } from "./messages.ts";
+
+/** A message, and where it stands. */
+export interface Entry {
+  id: string;
+  at: Date;
+  type: Mail["type"];
+  from: string;
+  to: string;
+  state: Fate | "queued";
+  /** The ask that it poses or answers. */
+  ask?: string;
+  outcome?: Outcome;
+  text: string;
+}
+
+/** `changed` means that it was reported before, as queued. */
+export interface News {
+  entry: Entry;
+  changed: boolean;
+}
+
+interface Row {
+  seq: number;
+  frame: string;
+  state: Entry["state"];
+}
+
+/** Bounds memory, and the time for which a read holds back the hub's checkpoints. */
+const PAGE_ROWS = 100;
+
+const ROWS = `SELECT m.seq, m.frame, ${STATE} AS state FROM messages m LEFT JOIN queue q USING (seq)`;
+/** Refusals, receipts and recalls are the link's own bookkeeping. `?1` is a name, or NULL for all. */
+const SAID =
+  "m.type NOT IN ('error', 'receipt', 'recall') AND (?1 IS NULL OR ?1 IN (m.from_name, m.to_name))";
+
+/** Reads the conversation straight from the store, so it needs no hub and outlasts each one. */
+export class History {
+  private readonly path: string;
+  private readonly name: string | null;
+  private backlog: number | undefined;
+  private store: { db: Database; file: number } | undefined;
+  private cursor = 0;
+  private readonly queued = new Set<number>();
+
+  /** Begins with the last `count` messages. With a `name`, it has only those from or to that terminal. */
+  constructor(config: Config, { name, count }: { name?: string; count: number }) {
+    this.path = storePath(config);
+    this.name = name ?? null;
+    this.backlog = count;
+  }
+
+  /** What has happened since the last call: changes of state, then new messages, oldest first. */
+  *news(): Generator<News> {
+    const db = this.open();
+    const { backlog } = this;
+    this.backlog = undefined;
+    if (!db) return;
+    try {
+      const end = db.value("SELECT max(seq) FROM messages");
+      if (backlog !== undefined) this.cursor = this.before(db, backlog, end);
+      yield* this.changes(db);
+      yield* this.arrivals(db, end);
+    } catch (error) {
+      throw db.failure(error);
+    }
+  }
+
+  close(): void {
+    this.store?.db.close();
+    this.store = undefined;
+  }
+
+  /** The store, once a hub has set it up. One that was moved aside is left for its successor. */
+  private open(): Database | undefined {
+    const file = statSync(this.path, { throwIfNoEntry: false })?.ino;
+    if (file !== this.store?.file) {
+      this.close();
+      this.cursor = 0;
+      this.queued.clear();
+      if (file !== undefined) this.store = { db: new Database(this.path, "read"), file };
+    }
+    return this.store?.db.format() ? this.store.db : undefined;
+  }
+
+  /** The place after which `count` messages follow. */
+  private before(db: Database, count: number, end: number): number {
+    const sql = `SELECT seq FROM messages m WHERE ${SAID} AND seq <= ?2 ORDER BY seq DESC LIMIT 1 OFFSET ?3`;
+    return db.value(sql, this.name, end, count);
+  }
+
+  private *changes(db: Database): Generator<News> {
+    const left = db.all<{ seq: number }>(
+      "SELECT value AS seq FROM json_each(?) WHERE value NOT IN (SELECT seq FROM queue)",
+      JSON.stringify([...this.queued]),
+    );
+    for (const { seq } of left) {
+      this.queued.delete(seq);
+      const row = db.one<Row>(`${ROWS} WHERE m.seq = ?`, seq);
+      if (row) yield { entry: entryOf(row), changed: true };
+    }
+  }
+
+  private *arrivals(db: Database, end: number): Generator<News> {
+    while (this.cursor < end) {
+      const sql = `${ROWS} WHERE ${SAID} AND m.seq > ?2 AND m.seq <= ?3 ORDER BY m.seq LIMIT ${PAGE_ROWS}`;
+      const rows = db.all<Row>(sql, this.name, this.cursor, end);
+      this.cursor = rows[PAGE_ROWS - 1]?.seq ?? end;
+      for (const row of rows) {
+        if (row.state === "queued") this.queued.add(row.seq);
+        yield { entry: entryOf(row), changed: false };
+      }
+    }
+  }
+}
+
+function entryOf({ frame, state }: Row): Entry {
+  const mail: Mail & Pick<Entry, "ask" | "outcome"> = JSON.parse(frame);
+  const { id, at, type, from, to, ask, outcome, text } = mail;
+  return { id, at: new Date(at), type, from, to, state, ask, outcome, text };
+}
