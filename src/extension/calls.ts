@@ -1,17 +1,29 @@
-import type { AgentToolResult, Theme } from "@earendil-works/pi-coding-agent";
+import type { AgentToolResult, Theme, ToolRendererResolver } from "@earendil-works/pi-coding-agent";
 import { type Component, Text } from "@earendil-works/pi-tui";
 import { cut, printable, printableLine } from "../link/text.ts";
 import { expandHint, preview } from "./panel.ts";
 
 const PREVIEW_CHARS = 60;
 
-/** `args` may still be streaming in, and are whatever the model wrote. */
-export function renderCall(
-  tool: string,
-  args: Record<string, unknown>,
-  expanded: boolean,
-  theme: Theme,
-): Component {
+/** Advice for the model, which a person need not read. */
+export const HOW_TO_WAIT = "End your turn when you have nothing else to do; the results will wake you.";
+
+/** Apart from the tools themselves, so that past calls look the same while the link is off. */
+export const renderLinkTools: ToolRendererResolver = (tool, next) => {
+  if (!/^link_(send|ask|list|compact)$/.test(tool)) return next();
+  return {
+    renderCall: (args, theme, { expanded }) => renderCall(tool, args as Arguments, expanded, theme),
+    renderResult: (result, { expanded }, theme, { isError }) => {
+      const text = resultText(result, isError, theme);
+      return expanded ? text : preview(text, theme);
+    },
+  };
+};
+
+/** They may still be streaming in, and are whatever the model wrote. */
+type Arguments = Record<string, unknown> | undefined;
+
+function renderCall(tool: string, args: Arguments, expanded: boolean, theme: Theme): Component {
   const { to, reply_to, message, instructions } = args ?? {};
   const recipients = [to].flat().filter(isText).map(printableLine).join(", ");
   const reply = isText(reply_to) ? theme.fg("muted", ` answering ask ${printableLine(reply_to)}`) : "";
@@ -21,24 +33,13 @@ export function renderCall(
   return new Text(`${head}\n${theme.fg("dim", expanded ? printable(body) : oneLine(body))}`, 0, 0);
 }
 
-/** `omit` is advice for the model, which a person need not read. */
-export function renderResult(
-  { content, details }: AgentToolResult<unknown>,
-  { expanded, isError, omit }: { expanded: boolean; isError: boolean; omit: string },
-  theme: Theme,
-): Component {
+function resultText({ content, details }: AgentToolResult<unknown>, isError: boolean, theme: Theme): Text {
   const plain = content.map((part) => (part.type === "text" ? part.text : "")).join("\n");
   const { state, routes = [] } = (details ?? {}) as { state?: string; routes?: { state: string }[] };
-  const isDelayed = [state, ...routes.map((route) => route.state)].some((is) =>
-    /queued|gone|unconfirmed/.test(is ?? ""),
-  );
-  const mark = isError
-    ? theme.fg("error", "✗")
-    : isDelayed
-      ? theme.fg("warning", "…")
-      : theme.fg("success", "✓");
-  const text = new Text(`${mark} ${printable(plain.replace(omit, "").trimEnd())}`, 0, 0);
-  return expanded ? text : preview(text, theme);
+  const isDelayed = [{ state }, ...routes].some((route) => /queued|gone|unconfirmed/.test(route.state ?? ""));
+  const accepted = isDelayed ? theme.fg("warning", "…") : theme.fg("success", "✓");
+  const mark = isError ? theme.fg("error", "✗") : accepted;
+  return new Text(`${mark} ${printable(plain.replace(HOW_TO_WAIT, "").trimEnd())}`, 0, 0);
 }
 
 function oneLine(body: string): string {

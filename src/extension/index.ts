@@ -1,4 +1,5 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { renderLinkTools } from "./calls.ts";
 import { BATCH_TYPE, renderBatch } from "./panel.ts";
 import { hasCarried, readSaved } from "./saved.ts";
 import type { Switchboard } from "./switchboard.ts";
@@ -33,6 +34,7 @@ export default function piLink(pi: ExtensionAPI): void {
     (switchboard ??= import("./switchboard.ts").then(({ Switchboard }) => new Switchboard(pi, ctx)));
 
   pi.registerMessageRenderer(BATCH_TYPE, renderBatch);
+  pi.registerToolRenderer(renderLinkTools);
   for (const [name, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(name, {
       description,

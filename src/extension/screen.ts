@@ -10,6 +10,8 @@ import { Arrivals } from "./arrivals.ts";
 import type { Scope } from "./scope.ts";
 
 const FOOTER_KEY = "link";
+/** So that the footer fits 80 columns. /link has them all. */
+const FOOTER_NAMES = 1;
 
 export function notify(
   ctx: ExtensionContext,
@@ -63,10 +65,14 @@ export class Screen {
     }
     const isOther = (peer: { name: string }): number => Number(peer.name !== name);
     const peers = [...client.roster.values()].sort((a, b) => isOther(a) - isOther(b) || byName(a, b));
-    const lines = peers.flatMap((peer) => [
-      `  ${peer.name}: ${describePeer(isOther(peer) ? peer : { ...peer, ...this.presence }, Date.now())}`,
-      `    cwd: ${printableLine(shortPath(peer.cwd, homedir()))}`,
-    ]);
+    const lines = peers.flatMap((peer) => {
+      const shown = {
+        ...peer,
+        ...(peer.name === name && this.presence),
+        cwd: shortPath(peer.cwd, homedir()),
+      };
+      return describePeer(`${peer.name}:`, shown, Date.now());
+    });
     notify(this.ctx, [`⚡ Link: ${this.headline()}`, ...lines].join("\n"));
   }
 
@@ -86,7 +92,7 @@ export class Screen {
       closed: name,
     }[client.state.is];
     const pause = paused && `paused: ${paused}${this.agent.pause ? " (/link-resume)" : ""}`;
-    const work = describeWork({ ...client.roster.get(name), waiting: inbox.size });
+    const work = describeWork({ ...client.roster.get(name), waiting: inbox.size }, FOOTER_NAMES);
     return [`link: ${head}`, pause, ...work].filter(Boolean).join(" · ");
   }
 

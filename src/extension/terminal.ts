@@ -93,6 +93,7 @@ export class Terminal {
   }
 
   async showRoster(): Promise<void> {
+    this.activity.measure();
     await this.joined();
     this.screen.showRoster();
   }

@@ -3,12 +3,11 @@ import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-ag
 import type { Agent } from "../link/agent/agent.ts";
 import { PEER_WARNING, runTool, TOOLS } from "../link/agent/tools.ts";
 import type { Presence } from "../link/protocol/values.ts";
-import { renderCall, renderResult } from "./calls.ts";
+import { HOW_TO_WAIT } from "./calls.ts";
 import type { Scope } from "./scope.ts";
 
 const SKILL = fileURLToPath(new URL("../../skills/pi-link-tools/SKILL.md", import.meta.url));
 const NAMES = new Set(TOOLS.map(({ name }) => name));
-const HOW_TO_WAIT = "End your turn when you have nothing else to do; the results will wake you.";
 
 // Pi's own skill list would cost 500 characters more than this pointer.
 const PROMPT_SECTION =
@@ -37,9 +36,6 @@ export function offerTools({ pi, on }: Scope, agent: Agent, presence: () => Pres
         const { text, details, isError } = await runTool(tool, args, call);
         return { content: [{ type: "text", text }], details, isError };
       },
-      renderCall: (args, theme, { expanded }) => renderCall(name, args, expanded, theme),
-      renderResult: (result, { expanded }, theme, { isError }) =>
-        renderResult(result, { expanded, isError, omit: HOW_TO_WAIT }, theme),
     });
   }
 

@@ -13,22 +13,26 @@ function tokenCount(tokens: number): string {
   return tokens >= 1000 ? `${Math.round(tokens / 1000)}K` : String(tokens);
 }
 
-/** What a terminal has yet to do, and whom it waits for. */
-export function describeWork({ waiting, owes, awaits }: Pick<Peer, "waiting" | "owes" | "awaits">): string[] {
+/** What a terminal has yet to do, and whom it waits for. Past `maxNames`, the others are only counted. */
+export function describeWork(peer: Pick<Peer, "waiting" | "owes" | "awaits">, maxNames = Infinity): string[] {
+  const { waiting, owes, awaits } = peer;
+  const list = (names: string[]): string =>
+    names.slice(0, maxNames).join(", ") + (names.length > maxNames ? ` +${names.length - maxNames}` : "");
   return [
     waiting ? `${waiting} waiting` : "",
-    owes ? `owes ${owes.join(", ")}` : "",
-    awaits ? `awaits ${awaits.join(", ")}` : "",
+    owes ? `owes ${list(owes)}` : "",
+    awaits ? `awaits ${list(awaits)}` : "",
   ].filter(Boolean);
 }
 
-/** All that is known of a peer but its name and directory, on one line. */
-export function describePeer(peer: Peer, now: number): string {
-  const { status, since = now, paused, context, model } = peer;
+/** A peer's lines in a roster: its state after `label`, then its work if it has any, then its directory. */
+export function describePeer(label: string, peer: Peer, now: number): string[] {
+  const { status, since = now, paused, context, model, cwd } = peer;
   const activity = status && `${status} (${formatDuration(now - since)})`;
   const pause = paused && (status === "paused" ? paused : `paused: ${paused}`);
-  const facts = [activity, pause, context && describeContext(context), model, ...describeWork(peer)];
-  return printableLine(facts.filter(Boolean).join(" · "));
+  const facts = [activity, pause, context && describeContext(context), model].filter(Boolean).join(" · ");
+  const details = [describeWork(peer).join(" · "), `cwd: ${cwd}`].filter(Boolean);
+  return [`  ${label} ${facts}`.trimEnd(), ...details.map((line) => `    ${line}`)].map(printableLine);
 }
 
 const CAUSES = {

@@ -33,6 +33,10 @@ test("a long delivery is previewed in six rows, and ctrl+o expands it", async ({
   const expanded = await screen.waitFor("END OF TASK");
   expect(expanded).toContain(" #8.\n #9.\n");
   expect(expanded).not.toContain("to expand)");
+
+  // The transcript is drawn anew before the link's tools are back.
+  await screen.type("/reload");
+  expect(await screen.waitFor("Reloaded")).toMatch(/⚡ \[link\][\s\S]* link_send peer\n/);
 });
 
 test.for([
@@ -66,7 +70,7 @@ test("asks and their outcomes are plain to see", async ({ startTui, startScript,
   await screen.waitFor("3 online");
   model.of("lead").on("Delegate", call("link_ask", { to: ["tests", "docs"], message: "Check it" }));
   await screen.type("Delegate");
-  await screen.waitFor("link: lead (client) · 3 online · awaits tests, docs");
+  await screen.waitFor("link: lead (client) · 3 online · awaits tests +1");
   expect(await screen.waitFor("✓ Asked")).toMatch(
     / link_ask tests, docs\n Check it\n ✓ Asked "tests", "docs" \(ask \w+\)\.\n/,
   );

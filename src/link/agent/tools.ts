@@ -4,7 +4,6 @@ import { describePeer, describeRoute } from "../describe.ts";
 import { LinkError, messageOf } from "../errors.ts";
 import type { Presence } from "../protocol/values.ts";
 import { byName } from "../status.ts";
-import { printableLine } from "../text.ts";
 
 export interface ToolCall {
   member: Member;
@@ -100,11 +99,8 @@ export const TOOLS: readonly Tool[] = [
       const peers = [...client.roster.values()]
         .map((peer) => (peer.name === member.name ? { ...peer, ...presence?.() } : peer))
         .sort(byName);
-      const lines = peers.map((peer) => {
-        const you = peer.name === member.name ? " (you)" : "";
-        const head = `  • ${peer.name}${you} ${describePeer(peer, clock.now())}`.trimEnd();
-        return `${head}\n    cwd: ${printableLine(peer.cwd)}`;
-      });
+      const label = (name: string): string => `• ${name}${name === member.name ? " (you)" : ""}`;
+      const lines = peers.flatMap((peer) => describePeer(label(peer.name), peer, clock.now()));
       return {
         text: ["Connected terminals:", ...lines].join("\n"),
         details: { self: member.name, terminals: peers },
