@@ -128,6 +128,25 @@ test.for(["tarball", "git URL"])(
   },
 );
 
+test("a Pi older than 1.3 starts, warns once and stays off the link", async ({ sandbox }) => {
+  await succeed(
+    sandbox,
+    "npm",
+    "install",
+    "--ignore-scripts",
+    "--prefix",
+    ".",
+    "@earendil-works/pi-coding-agent@1.0.3",
+  );
+  const pi = join(sandbox.workDir, "node_modules/.bin/pi");
+  expect(await sandbox.run(pi, ["-p", "Hello.", "-e", PROJECT_ROOT, "--link-name=builder"])).toMatchObject({
+    code: 0,
+    stdout: "ok\n",
+    stderr: "pi-link needs Pi 1.3 or later, and this is 1.0.3. The link is off: update Pi to use it.\n",
+  });
+  expect(existsSync(sandbox.linkDir)).toBe(false);
+});
+
 test("a project imports the library, from JavaScript and with types", async ({ sandbox }) => {
   writeFileSync(join(sandbox.workDir, "package.json"), '{"type":"module"}');
   await succeed(sandbox, "npm", "install", tarball);
