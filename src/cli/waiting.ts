@@ -2,7 +2,7 @@ import * as Flags from "@oclif/core/flags";
 import { type Client, faultOf } from "../link/client/client.ts";
 import { checkTimeout } from "../link/client/input.ts";
 import { type Cancel, systemClock, within } from "../link/clock.ts";
-import { describePeer } from "../link/describe.ts";
+import { describeWork } from "../link/describe.ts";
 import type { Peer } from "../link/protocol/values.ts";
 import { formatDuration, printableLine } from "../link/text.ts";
 import { clip, widthOf } from "./clip.ts";
@@ -68,9 +68,11 @@ export function describeWait(client: Client, names: readonly string[]): string {
   if (fault) return fault.message;
   const states = names.map((name) => {
     const peer = client.state.is === "online" ? findPeer(client, name) : undefined;
-    if (!peer) return `${name}: offline`;
-    const { status, since, paused, waiting, cwd } = peer;
-    return `${name}: ${describePeer({ name, cwd, status, since, paused, waiting }, Date.now()) || "online"}`;
+    return `${name} (${peer ? stateOf(peer) : "offline"})`;
   });
   return `Waiting for ${states.join(", ")}`;
+}
+
+function stateOf({ status = "online", waiting }: Peer): string {
+  return [status, ...describeWork({ waiting })].join(", ");
 }

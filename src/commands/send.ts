@@ -6,7 +6,7 @@ import { composeMessage } from "../cli/message.ts";
 import { describeWait, timeoutFlag, waitFor } from "../cli/waiting.ts";
 import { wordsOf } from "../cli/words.ts";
 import { checkAddress } from "../link/client/input.ts";
-import type { Member } from "../link/client/member.ts";
+import { readConfig } from "../link/config.ts";
 import { describeRoute } from "../link/describe.ts";
 import { LinkError } from "../link/errors.ts";
 import type { Route } from "../link/protocol/values.ts";
@@ -46,7 +46,7 @@ export default class Send extends LinkCommand {
       const { id, routes } = guest.send(to, text, { receipt: wait });
       const progress = (): string => describeWait(guest.client, [to]);
       const [route] = (await waitFor(routes, { seconds, signal, progress })) ?? [];
-      if (!route) throw await giveUp(guest, to, wait);
+      if (!route) throw await giveUp(id, to);
       return { id, ...route };
     });
     if (sent.state === "expired" || sent.state === "withdrawn")
@@ -56,10 +56,10 @@ export default class Send extends LinkCommand {
   }
 }
 
-/** Only on leaving does it show whether a message that was never read has at least been stored. */
-async function giveUp(guest: Member, to: string, wantsReceipt: boolean): Promise<LinkError> {
-  const left = await guest.close("leave");
-  if (!wantsReceipt || left.unconfirmed.length > 0) return unconfirmed(to);
+/** While it waits for a receipt, only the store can tell a guest that its message is safe. */
+async function giveUp(id: string, to: string): Promise<LinkError> {
+  const { isStored } = await import("../link/store/history.ts");
+  if (!isStored(readConfig(process.env), id)) return unconfirmed(to);
   return new LinkError(
     "timeout",
     `"${to}" has not read the message yet. It stays queued, so do not send it again.`,

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Config } from "../config.ts";
 import type { Mail } from "../protocol/mail.ts";
 import type { Fate, Outcome } from "../protocol/values.ts";
@@ -116,6 +116,17 @@ export class History {
         yield { entry: entryOf(row), changed: false };
       }
     }
+  }
+}
+
+/** Whether a hub has accepted the message with this id. */
+export function isStored(config: Config, id: string): boolean {
+  if (!existsSync(storePath(config))) return false;
+  const db = new Database(storePath(config), "read");
+  try {
+    return db.format() > 0 && db.value(`SELECT 1 FROM messages m WHERE ${SAID} AND id = ?2`, null, id) > 0;
+  } finally {
+    db.close();
   }
 }
 
