@@ -74,7 +74,7 @@ export class Post {
   }
 
   checkRoom(box: Mailbox, text: string): void {
-    if (this.hub.queues.hasRoom(queueOf(box), text)) return;
+    if (this.hub.queues.hasRoom(box, text)) return;
     const limits = `${LIMITS.mailboxMessages} messages or ${LIMITS.mailboxBytes / 2 ** 20} MiB`;
     throw new LinkError(
       "mailbox_full",

@@ -30,6 +30,8 @@ export class Queues {
   private readonly changed: (queue: number) => void;
   private readonly feeds = new Map<number, Feed>();
   private readonly loads = new Map<number, Load>();
+  /** At most this much waits for each remote address. It only grows, and is counted anew when it seems full. */
+  private readonly remoteLoads = new Map<string, Load>();
 
   constructor(messages: Messages, rounds: Rounds, changed: (queue: number) => void) {
     this.messages = messages;
@@ -46,9 +48,14 @@ export class Queues {
     return load;
   }
 
-  hasRoom(queue: number, text: string): boolean {
-    const { count, bytes } = this.load(queue);
-    return count < LIMITS.mailboxMessages && bytes + Buffer.byteLength(text) <= LIMITS.mailboxBytes;
+  hasRoom(box: Mailbox, text: string): boolean {
+    const fits = ({ count, bytes }: Load): boolean =>
+      count < LIMITS.mailboxMessages && bytes + Buffer.byteLength(text) <= LIMITS.mailboxBytes;
+    if (box.machine === null) return fits(this.load(box.id));
+    const bound = this.remoteLoads.get(box.name);
+    const load = bound && fits(bound) ? bound : this.messages.loadFor(box.name, [OUTBOUND, ABROAD]);
+    this.remoteLoads.set(box.name, load);
+    return fits(load);
   }
 
   /** Stores `mail` and returns its sequence number. */
@@ -56,6 +63,8 @@ export class Queues {
     const frame = JSON.stringify(mail);
     const bytes = Buffer.byteLength(mail.text);
     this.adjust(queue, 1, bytes);
+    const bound = this.remoteLoads.get(mail.to);
+    if (bound) this.remoteLoads.set(mail.to, { count: bound.count + 1, bytes: bound.bytes + bytes });
     const seq = this.messages.add(mail, frame, sender);
     this.messages.enqueue(seq, queue, bytes, expires);
 

@@ -98,6 +98,13 @@ export class Messages {
     return this.db.one<Load>(load, box) as Load;
   }
 
+  /** What waits for one recipient in queues that many share. */
+  loadFor(to: string, boxes: readonly number[]): Load {
+    const load = `SELECT count(*) AS count, total(bytes) AS bytes FROM queue CROSS JOIN messages USING (seq)
+       WHERE box IN (SELECT value FROM json_each(?)) AND to_name = ?`;
+    return this.db.one<Load>(load, JSON.stringify(boxes), to) as Load;
+  }
+
   /** The next waiting messages, without their frames, which may be large. */
   page(box: number, after: number, limit: number): { seq: number; bytes: number }[] {
     return this.db.all(
