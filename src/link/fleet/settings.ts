@@ -61,7 +61,8 @@ function parseUrl(text: string): URL {
 
 function authenticatorOf(urls: URL[], env: Env): Authenticator {
   const fromFile = readFileOf(env, "PI_LINK_NATS_CREDS", "a NATS credentials file", (creds) => {
-    const authenticator = credsAuthenticator(Buffer.from(creds));
+    // The client wants every line ended by LF, and reads the text only when it first signs.
+    const authenticator = credsAuthenticator(Buffer.from(`${creds.replaceAll("\r", "")}\n`));
     authenticator("");
     return authenticator;
   });

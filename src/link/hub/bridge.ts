@@ -71,7 +71,7 @@ export class BridgeRole implements Role {
   }
 
   private updateRoster({ machine, online, terminals }: RemoteRoster): void {
-    const { directory, store } = this.office;
+    const { directory, store, rounds } = this.office;
     const present = new Set(online ? terminals.map(({ name }) => name) : []);
     for (const seat of directory.seats.values()) {
       if (seat.box.machine === machine && !present.has(seat.box.name)) directory.unseat(seat);
@@ -84,7 +84,7 @@ export class BridgeRole implements Role {
       const presence = { ...presenceOf(peer), waiting: peer.waiting, owes: peer.owes, awaits: peer.awaits };
       if (seat) seat.presence = presence;
       else if (online) directory.seat(box, presence);
-      else store.mailboxes.save(box);
+      else store.mailboxes.save({ ...box, seen: rounds.now() });
       this.office.changed(box.id);
     }
   }

@@ -1,0 +1,88 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { decodeCard, encodeCard } from "../../src/link/fleet/card.ts";
+import { pack, unpack } from "../../src/link/fleet/parcel.ts";
+import { machineName, readNatsSettings } from "../../src/link/fleet/settings.ts";
+import { LIMITS } from "../../src/link/limits.ts";
+
+const NATS_PAYLOAD = 2 ** 20;
+const settings = (url: string, env = {}) => readNatsSettings({ PI_LINK_NATS: url, ...env });
+
+test.for([
+  ["nats://u:p@127.0.0.1", false],
+  ["nats://u:p@localhost:1, nats://[::1]:2", false],
+  ["tls://u:p@127.0.0.1", true],
+  ["nats://u:p@nats.example", true],
+  ["nats://u:p@127.0.0.1.example", true],
+  ["nats://u:p@127.0.0.1,nats://192.0.2.1", true],
+] as const)("%s demands TLS: %s", ([url, demanded]) => {
+  expect(settings(url).tls !== undefined).toBe(demanded);
+});
+
+test("credentials are decoded, and kept apart from the addresses", () => {
+  const { servers, authenticator } = settings(" nats://me:a%2Cb@c@one/ ,nats://two:4223\r\n");
+  expect([servers, authenticator()]).toEqual([["one:4222", "two:4223"], { user: "me", pass: "a,b@c" }]);
+});
+
+test.for([
+  ["nats://host", {}, "has no credentials"],
+  ["me:s3cret@host", {}, "must be a URL"],
+  ["ws://me:s3cret@host", {}, "must be a URL"],
+  ["nats://s3cret:1/2@host", {}, "percent-encode"],
+  ["nats://s3cret:1#2@host", {}, "percent-encode"],
+  ["nats://s3cret:1,2@host", {}, "percent-encode"],
+  ["nats://me:s3cret%@host", {}, "percent-encode"],
+  ["nats://me:s3cret@one,nats://me:other@two", {}, "several logins"],
+  ["nats://host", { PI_LINK_NATS_CREDS: "s3cret" }, "cannot be read (ENOENT)"],
+  ["nats://host", { PI_LINK_NATS_CREDS: import.meta.filename }, "holds something else"],
+  ["nats://me:s3cret@host", { PI_LINK_NATS_CA: import.meta.filename }, "holds something else"],
+] as const)("%s with %j is refused without being quoted", ([url, env, problem]) => {
+  expect(() => settings(url, env)).toThrow(problem);
+  expect(() => settings(url, env)).toThrow(/^(?!.*s3cret)/);
+});
+
+test("a host name is made to fit, and a chosen name is not", () => {
+  expect(machineName(undefined, "Dev box.example.com")).toBe("Dev-box");
+  expect(machineName(undefined, "x".repeat(64))).toHaveLength(63);
+  for (const name of ["", "a.b", "a/b", "*", "-a"]) expect(() => machineName(name)).toThrow("--machine");
+});
+
+test("any mail crosses in parcels that NATS takes, in order, with its age kept", () => {
+  const text = fc.tuple(fc.string({ unit: "binary", maxLength: 4 }), fc.nat(LIMITS.textBytes / 16));
+  fc.assert(
+    fc.property(fc.array(text, { maxLength: 30, size: "max" }), (texts) => {
+      const mail = texts.map(([unit, times], index) => ({
+        type: "chat",
+        id: `m${index}`,
+        hops: 1,
+        text: unit.repeat(times),
+      }));
+      const waiting = mail.map((letter) => ({ ...letter, from: "lead", to: "devbox/a/b", at: 400 }));
+      const arrived = [];
+      while (waiting.length > 0) {
+        const { letters, payload } = pack(waiting, 500);
+        expect(payload.length).toBeLessThan(NATS_PAYLOAD);
+        waiting.splice(0, letters.length);
+        arrived.push(...unpack(payload, "laptop", 9000).letters);
+      }
+      expect(arrived).toEqual(
+        mail.map((letter) => ({ ...letter, from: "laptop/lead", to: "a/b", at: 8900 })),
+      );
+    }),
+    { seed: 7, numRuns: 30 },
+  );
+});
+
+test("the fullest roster fits a card, and keeps its names", () => {
+  const names = Array.from(
+    { length: LIMITS.terminals },
+    (_, index) => `devbox/${`${index}`.padEnd(200, "x")}`,
+  );
+  const card = encodeCard(
+    true,
+    names.map((name) => ({ name, cwd: "/".repeat(4096) })),
+    1,
+  );
+  expect(Buffer.byteLength(card)).toBeLessThan(NATS_PAYLOAD);
+  expect(decodeCard(card).frame.terminals.map(({ name }) => name)).toEqual(names);
+});

@@ -1,0 +1,121 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { LIMITS } from "../../src/link/limits.ts";
+import { until } from "../support/wait.ts";
+import { test } from "./fixtures.ts";
+import { misses, pair, sees } from "./machines.ts";
+
+test("mail for a machine that is off waits in NATS, even once its sender is off too", async ({
+  world,
+  machine,
+}) => {
+  const { url } = await world.nats();
+  const { laptop, devbox, lead, builder } = await pair(machine, url);
+  devbox.hub.signal("SIGINT");
+  expect(await devbox.hub.exited).toMatchObject({ code: 0, stderr: "" });
+  await misses(lead, "devbox/builder");
+  expect(await lead.send("builder", "one")).toMatchObject({ state: "queued", cause: "offline" });
+
+  const { manager } = await world.client(url);
+  const stored = (count: number) =>
+    until(async () => (await manager.streams.info("pi-link-mail")).state.messages === count);
+  await stored(1);
+  await laptop.hub.kill();
+  // This machine never saw the other one running.
+  const latecomer = await (await (await machine("ci", url)).link()).script("tester");
+  expect(await latecomer.send("builder", "two")).toMatchObject({ to: "devbox/builder", cause: "offline" });
+  await stored(2);
+
+  await devbox.link();
+  expect([await builder.receive(), await builder.receive()]).toMatchObject([
+    { text: "one" },
+    { text: "two" },
+  ]);
+});
+
+test("mail waits here while NATS or `pi-link hub` is down, and local mail does not", async ({
+  world,
+  machine,
+}) => {
+  const nats = await world.nats();
+  const { laptop, lead, builder } = await pair(machine, nats.url);
+  const helper = await laptop.script("helper");
+  await nats.kill();
+  await laptop.hub.stderr.find("NATS is out of reach");
+  expect(await lead.send("builder", "one")).toMatchObject({ state: "queued", cause: "no_nats" });
+  expect(await lead.send("helper", "local")).toMatchObject({ state: "sent" });
+  expect(await helper.receive()).toMatchObject({ text: "local" });
+
+  await laptop.hub.kill();
+  expect(await lead.send("builder", "two")).toMatchObject({ state: "queued", cause: "no_bridge" });
+  await laptop.startHub().stderr.find("NATS is out of reach: connection refused.");
+  expect(await lead.send("builder", "three")).toMatchObject({ state: "queued", cause: "no_nats" });
+
+  await nats.start();
+  for (const text of ["one", "two", "three"]) expect(await builder.receive()).toMatchObject({ text });
+});
+
+test("the hubs set NATS up again when it has lost its store", async ({ world, machine }) => {
+  const nats = await world.nats();
+  const { laptop, devbox, lead, builder } = await pair(machine, nats.url);
+  await nats.kill();
+  rmSync(join(nats.sandbox.workDir, "store"), { recursive: true });
+  await lead.send("builder", "Still there?");
+  await nats.start();
+  expect(await builder.receive()).toMatchObject({ text: "Still there?" });
+  await Promise.all([laptop, devbox].map(({ hub }) => hub.stdout.take(2, "Linked as")));
+  await devbox.script("tester");
+  expect(await sees(lead, "devbox/tester")).toMatchObject({ cwd: devbox.sandbox.workDir });
+});
+
+test("a machine that freezes leaves the roster, fails its asks, and returns when it wakes", async ({
+  world,
+  machine,
+}) => {
+  const { devbox, lead, builder } = await pair(machine, (await world.nats()).url);
+  const answers = lead.ask("builder", "Ready?");
+  await builder.receive();
+  devbox.hub.signal("SIGSTOP");
+  await misses(lead, "devbox/builder");
+  expect(await lead.send("builder", "When you wake")).toMatchObject({ state: "queued", cause: "offline" });
+  expect(await answers).toMatchObject([{ from: "devbox/builder", outcome: "gone" }]);
+
+  devbox.hub.signal("SIGCONT");
+  await sees(lead, "devbox/builder");
+  expect(await builder.receive()).toMatchObject({ text: "When you wake" });
+});
+
+test("a full mailbox on a machine that is off holds up no other", async ({ world, machine }) => {
+  const nats = await world.nats();
+  const { laptop, devbox, lead } = await pair(machine, nats.url);
+  const tester = await (await (await machine("ci", nats.url)).link()).script("tester");
+  await sees(lead, "ci/tester");
+  await devbox.hub.kill();
+  const fill = (count: number) => Promise.all(Array.from({ length: count }, () => lead.send("builder", "x")));
+  await fill(LIMITS.mailboxMessages / 2);
+  await lead.send("tester", "one");
+  expect(await tester.receive()).toMatchObject({ text: "one" });
+
+  await nats.kill();
+  await laptop.hub.stderr.find("out of reach");
+  await fill(LIMITS.mailboxMessages / 2);
+  await expect(fill(1)).rejects.toMatchObject({ code: "mailbox_full" });
+  await lead.send("tester", "two");
+  await nats.start();
+  expect(await tester.receive()).toMatchObject({ text: "two" });
+});
+
+test("mail that a full stream refuses follows once there is room", async ({ world, machine }) => {
+  const { url } = await world.nats();
+  const { laptop, devbox, lead, builder } = await pair(machine, url);
+  const { manager } = await world.client(url);
+  await manager.streams.update("pi-link-mail", { max_bytes: 100_000 });
+  devbox.hub.signal("SIGTERM");
+  await devbox.hub.exited;
+  const texts = ["a", "b"].map((letter) => letter.repeat(70_000));
+  for (const text of texts) await lead.send("builder", text);
+  await laptop.hub.stderr.find('NATS refuses mail for "devbox", so it waits here');
+  await devbox.link();
+  for (const text of texts) expect((await builder.receive()).text === text).toBe(true);
+});
