@@ -43,6 +43,9 @@ export async function* runChecks(): AsyncGenerator<Check> {
     ["port", () => checkPort(config()), "settings", "secret"],
     ["store", () => checkStore(config()), "settings", "secret"],
   ];
+  if (process.env.PI_LINK_NATS?.trim()) {
+    checks.push(["nats", async () => (await import("../link/fleet/check.ts")).checkFleet(process.env)]);
+  }
   for (const [name, inspect, ...needs] of checks) {
     const missing = needs.find((need) => failed.has(need));
     try {
