@@ -164,7 +164,11 @@ export class Agent {
       this.ledger.opening(id);
       routes.then(
         () => this.ledger.confirm(id),
-        () => this.ledger.remove(id),
+        () => {
+          // The run may have settled meanwhile, leaving an ask open for the sake of this one.
+          this.ledger.remove(id);
+          this.nudge();
+        },
       );
     } else if (request.type === "answer" && request.outcome === "answered") {
       // A reply that is refused leaves the ask owed.

@@ -7,6 +7,7 @@ import type { OpenAsk } from "../protocol/frames.ts";
  */
 export class Ledger {
   private readonly entries = new Map<string, "owed" | "opened" | "opening">();
+  private isRestored = false;
 
   opening(ask: string): void {
     this.entries.set(ask, "opening");
@@ -31,9 +32,11 @@ export class Ledger {
     for (const [ask, entry] of this.entries)
       if (entry !== "opening" && !open.has(ask)) this.entries.delete(ask);
     for (const { ask, part, delivered } of asks) {
-      if (part === undefined) this.entries.set(ask, "opened");
-      else if (delivered || wasRead(part)) this.entries.set(ask, "owed");
+      // An ask that turns up later, as with a new name, may be older than those that would then wait for it.
+      if (part === undefined && !this.isRestored) this.entries.set(ask, "opened");
+      else if (part !== undefined && (delivered || wasRead(part))) this.entries.set(ask, "owed");
     }
+    this.isRestored = true;
   }
 
   /** Removes and returns the owed asks that wait for no ask of the agent's own. */

@@ -19,6 +19,8 @@ export type Identity = Pick<Register, "kind" | "name" | "terminal" | "pid" | "cw
 export interface Luggage {
   identity: Identity;
   unconfirmed: Request[];
+  /** Unread word that an unconfirmed request was refused after all. */
+  refusals: Letter[];
   readIds: string[];
 }
 
@@ -64,8 +66,8 @@ export class Member extends EventEmitter<MemberEvents> {
   private presence: Presence;
   private readonly newId = idSequence();
   private readonly claims = new Map<string, PromiseWithResolvers<Answer[]>>();
-  /** Letters that this member wrote to itself, which no hub will send again. */
-  private readonly ownLetters = new WeakSet<Letter>();
+  /** Unread letters that this member wrote to itself, which no hub will send again. */
+  private readonly refusals = new Set<Letter>();
 
   constructor({
     network,
@@ -75,6 +77,7 @@ export class Member extends EventEmitter<MemberEvents> {
     compact,
     readIds,
     unconfirmed = [],
+    refusals = [],
   }: MemberOptions) {
     super();
     this.setMaxListeners(0);
@@ -92,6 +95,7 @@ export class Member extends EventEmitter<MemberEvents> {
     this.client.on("welcome", ({ name = this.name }) => this.welcomed(name));
     this.client.on("mail", (mail) => this.receive(mail));
     this.client.on("withdrawn", (ids) => this.withdraw(new Set(ids)));
+    for (const letter of refusals) this.receiveRefusal(letter);
     for (const request of unconfirmed) {
       this.reportRefusal({ id: request.id, request, routes: this.client.request(request, true) });
     }
@@ -179,6 +183,7 @@ export class Member extends EventEmitter<MemberEvents> {
   /** The letters, taken from the inbox, have reached their reader for good. */
   acknowledge(letters: readonly Letter[]): void {
     this.inbox.done(letters);
+    for (const letter of letters) this.refusals.delete(letter);
     this.client.acknowledge(letters.map(({ id }) => id));
     this.emit("done", letters);
   }
@@ -188,7 +193,8 @@ export class Member extends EventEmitter<MemberEvents> {
     const unconfirmed = await this.client.close(intent === "leave" ? { type: "leave" } : undefined);
     for (const claim of this.claims.values()) claim.reject(hasLeft());
     this.emit("inbox");
-    return { identity: this.identity, unconfirmed, readIds: this.inbox.readIds() };
+    const { identity, refusals, inbox } = this;
+    return { identity, unconfirmed, refusals: [...refusals], readIds: inbox.readIds() };
   }
 
   private submit(request: Request): Pending {
@@ -210,7 +216,7 @@ export class Member extends EventEmitter<MemberEvents> {
     this.identity = { ...this.identity, name };
     this.client.tell({ type: "status_update", presence: this.presence });
     // Some of it may have been withdrawn meanwhile. The rest comes again.
-    this.inbox.drop((letter) => !this.ownLetters.has(letter));
+    this.inbox.drop((letter) => !this.refusals.has(letter));
     this.emit("inbox");
   }
 
@@ -249,9 +255,13 @@ export class Member extends EventEmitter<MemberEvents> {
         request.type === "ask"
           ? { type: "answer", ...envelope, ask: id, part: id, outcome: "failed", last: true }
           : { type: "notice", ...envelope };
-      this.ownLetters.add(letter);
-      this.receive(letter);
+      this.receiveRefusal(letter);
     });
+  }
+
+  private receiveRefusal(letter: Letter): void {
+    this.refusals.add(letter);
+    this.receive(letter);
   }
 }
 

@@ -82,14 +82,10 @@ export class Asks {
   answer(recipient: Mailbox, request: OfType<Request, "answer">): Route[] {
     const { id, text, outcome, hops = 1 } = request;
     return this.hub.post.once(id, text, () => {
-      const parts = this.hub.store.parts.of(request.ask).filter((part) => part.recipient === recipient.id);
-      const [part, ...others] = parts;
+      const part = this.hub.store.parts.of(request.ask).find((part) => part.recipient === recipient.id);
       if (!part) throw this.unknownAsk(recipient, request.ask);
       if (request.to !== undefined) this.checkAsker(part, request.to);
-      const routes = this.reply(part, recipient, { id, at: this.hub.rounds.now(), hops, outcome, text });
-      // A terminal that renamed itself to another recipient of the same ask holds both parts.
-      for (const other of others) this.giveUp(other, "gone", `It is now "${recipient.name}".`);
-      return routes;
+      return this.reply(part, recipient, { id, at: this.hub.rounds.now(), hops, outcome, text });
     });
   }
 
@@ -125,6 +121,22 @@ export class Asks {
     if (part.ended !== null) return;
     this.withdraw(part);
     this.close(part, null);
+  }
+
+  /** Ends what a mailbox owes, as its owner is not coming back to it. */
+  abandon(box: number): void {
+    for (const part of this.hub.store.parts.owedBy(box))
+      this.giveUp(part, "gone", "It left before it answered.");
+  }
+
+  /** The heir to a name gets the answers that the name awaits, but neither its debts nor one to itself. */
+  bequeath(from: number, heir: number): void {
+    const { parts } = this.hub.store;
+    this.abandon(from);
+    for (const part of parts.owedBy(heir)) {
+      if (part.asker === from) this.giveUp(part, "gone", "It took over the name of its asker.");
+    }
+    parts.transfer(from, heir);
   }
 
   /** Makes those who deal with this mailbox show its new name. */

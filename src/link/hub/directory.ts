@@ -60,7 +60,8 @@ export class Directory {
   /** The mailbox that a terminal returns to, or is given now. */
   claim({ terminal, pid, cwd, kind, name: wanted }: Register): Mailbox {
     const own = this.mailboxes.heldBy(terminal);
-    if (own?.cwd === cwd) return { ...own, pid };
+    // A jump of the clock can make a live process look dead, and its name may then have been given away.
+    if (own?.cwd === cwd && (own.kind === "guest" || !this.byName.has(own.name))) return { ...own, pid };
     if (own) this.release(own);
     if (this.byBox.size >= LIMITS.terminals) {
       throw new LinkError(

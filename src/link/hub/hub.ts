@@ -78,7 +78,7 @@ export class Hub {
     if (!this.connections.has(connection)) return;
     const { channel } = connection;
     const decoded = decodeClientFrame(text);
-    const id = "frame" in decoded ? ("id" in decoded.frame ? decoded.frame.id : undefined) : decoded.id;
+    const { id } = decoded;
     try {
       if ("fault" in decoded) throw new LinkError("bad_frame", `The hub refused a frame: ${decoded.fault}.`);
       const routes = connection.role

@@ -37,14 +37,14 @@ export class Janitor {
   }
 
   absent(box: Mailbox): void {
-    this.abandonDebts(box);
+    this.hub.asks.abandon(box.id);
     if (box.kind !== "chosen" && !box.machine && !this.hub.directory.isReserved(box)) this.close(box);
   }
 
   /** Removes a mailbox to which nobody can return. */
   close(box: Mailbox): void {
     const { store, asks, directory, queues } = this.hub;
-    this.abandonDebts(box);
+    asks.abandon(box.id);
     for (const part of store.parts.awaitedBy(box.id)) asks.cancel(part);
     this.giveUp(store.messages.expiring(box.id, Number.MAX_SAFE_INTEGER), "it left the link");
     queues.detach(box.id);
@@ -71,11 +71,6 @@ export class Janitor {
       else plain.push(entry);
     }
     post.sendNotices(plain, reason);
-  }
-
-  private abandonDebts(box: Mailbox): void {
-    const { store, asks } = this.hub;
-    for (const part of store.parts.owedBy(box.id)) asks.giveUp(part, "gone", "It left before it answered.");
   }
 
   private sweep(): void {

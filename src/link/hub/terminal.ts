@@ -70,14 +70,14 @@ export class TerminalRole implements Role {
 
   /** The mailbox goes along with its terminal, and takes in any mail that was waiting for the new name. */
   private rename(wanted: string): Route {
-    const { directory, queues, store, asks } = this.office;
+    const { directory, queues, asks } = this.office;
     const { box, presence } = this.seat;
     const name = directory.freeName(wanted, box.terminal);
     const vacant = directory.vacant(name, box.cwd);
     this.exit();
     if (vacant && vacant.id !== box.id && box.kind !== "guest") {
+      asks.bequeath(vacant.id, box.id);
       queues.merge(vacant.id, box.id);
-      store.parts.transfer(vacant.id, box.id);
       directory.delete(vacant);
     }
     this.seat = this.enter({ ...box, name, kind: box.kind === "guest" ? "guest" : "chosen" }, presence);

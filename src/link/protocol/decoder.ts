@@ -3,8 +3,8 @@ import { Compile, type Validator } from "typebox/compile";
 
 type FrameSchema = TObject<{ type: TLiteral<string> | TEnum<string[]> }>;
 
-/** A frame, or why the text is none. `id` lets a refusal reach the request that it concerns. */
-export type Decoded<Frame> = { frame: Frame } | { fault: string; id?: string };
+/** A frame, or why the text is none. `id` lets a verdict reach the request that it concerns. */
+export type Decoded<Frame> = ({ frame: Frame } | { fault: string }) & { id?: string };
 
 /** Never throws. A schema is compiled when its type first arrives, as most processes see only a few. */
 export function decoder<Frame>(schemas: readonly FrameSchema[]): (text: string) => Decoded<Frame> {
@@ -24,13 +24,14 @@ export function decoder<Frame>(schemas: readonly FrameSchema[]): (text: string) 
     } catch {
       return { fault: "it is not JSON" };
     }
-    const id = value?.id;
+    // Checked here, since a frame whose schema has no id may carry anything under that name.
+    const id = typeof value?.id === "string" && /^[\w-]{1,64}$/.test(value.id) ? value.id : undefined;
     const validator = validators.get(value?.type)?.();
-    if (validator?.Check(value)) return { frame: value as Frame };
+    if (validator?.Check(value)) return { frame: value as Frame, id };
     const [error] = validator?.Errors(value) ?? [];
     return {
       fault: error ? `${error.instancePath.slice(1) || "it"} ${error.message}` : "its type is unknown",
-      id: typeof id === "string" && /^[\w-]{1,64}$/.test(id) ? id : undefined,
+      id,
     };
   };
 }

@@ -55,9 +55,9 @@ export class Parts {
     );
   }
 
+  /** The asks that `from` made become those of `to`. */
   transfer(from: number, to: number): void {
     this.db.run("UPDATE parts SET asker = ? WHERE asker = ?", to, from);
-    this.db.run("UPDATE parts SET recipient = ? WHERE recipient = ?", to, from);
   }
 
   prune(before: number): void {
