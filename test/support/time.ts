@@ -10,7 +10,11 @@ export class FakeClock implements Clock {
   /** The latest first, so that the next one is at the end. */
   readonly #timers: Timer[] = [];
   #elapsed = 0;
-  #epoch = Date.UTC(2030, 0, 1);
+  #epoch: number;
+
+  constructor(start = Date.UTC(2030, 0, 1)) {
+    this.#epoch = start;
+  }
 
   /** What timers go by. */
   get elapsed(): number {

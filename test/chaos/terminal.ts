@@ -1,0 +1,75 @@
+// One terminal of the chaos run: `terminal.ts NAME PEER...`. Each line on stdin is the number of its
+// messages that should be confirmed by now. It reports on stdout.
+import { randomInt } from "node:crypto";
+import { createInterface } from "node:readline";
+import { Agent } from "../../src/link/agent/agent.ts";
+import type { Letter } from "../../src/link/client/inbox.ts";
+import { readConfig } from "../../src/link/config.ts";
+import { loadHub } from "../../src/link/net/loopback.ts";
+import { newIdentity, openMember } from "../../src/link/open.ts";
+import { append, now, recover } from "./session.ts";
+
+const SEND_EVERY_MS = 5;
+/** Between writing a batch and acknowledging it, where a kill makes the hub send it again. */
+const ACKNOWLEDGE_AFTER_MS = 2;
+
+const [name = "", ...peers] = process.argv.slice(2);
+const file = `${name}.jsonl`;
+const past = recover(file);
+let number = past.filter(({ is }) => is === "sending").length;
+let confirmed = past.filter(({ is }) => is === "confirmed").length;
+let unconfirmed = 0;
+let quota = 0;
+let running = false;
+let isNewConnection = false;
+
+// As in Pi, the hub's code is at hand before it is needed.
+await loadHub();
+const member = openMember(readConfig(process.env), {
+  identity: newIdentity("chosen", name, process.cwd()),
+  readIds: past.flatMap((entry) => (entry.is === "read" ? [entry.id] : [])),
+});
+const agent = new Agent(
+  member,
+  { readiness: () => (running ? "running" : "idle"), deliver, changed() {} },
+  0,
+);
+
+member.client.on("welcome", () => {
+  if (member.name !== name) throw new Error(`${name} came back as ${member.name}`);
+  isNewConnection = true;
+  console.log("online");
+});
+createInterface(process.stdin)
+  .on("line", (line) => {
+    quota = Number(line);
+  })
+  .on("close", () => process.exit());
+setInterval(() => confirmed + unconfirmed < quota && send(number++), SEND_EVERY_MS);
+
+function deliver(batch: Letter[]): void {
+  running = true;
+  append(
+    file,
+    batch.map(({ id, from, text }) => ({ is: "read", number: Number(text), from, id })),
+  );
+  // Mail that the old hub had already sent says nothing of how soon the new one delivers.
+  if (isNewConnection) console.log(`delivered ${now()}`);
+  isNewConnection = false;
+  setTimeout(() => {
+    agent.stored(batch);
+    running = false;
+    agent.settled({ outcome: "finished", text: "" });
+  }, ACKNOWLEDGE_AFTER_MS);
+}
+
+/** A refusal ends the process, and with it the run. */
+async function send(number: number): Promise<void> {
+  const to = peers[randomInt(peers.length)] as string;
+  append(file, [{ is: "sending", number }]);
+  unconfirmed++;
+  await member.send(to, String(number)).routes;
+  append(file, [{ is: "confirmed", number, to }]);
+  unconfirmed--;
+  if (++confirmed === quota) console.log(`confirmed ${confirmed}`);
+}

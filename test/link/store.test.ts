@@ -1,0 +1,117 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, vi } from "vitest";
+import { LIMITS, TIMES } from "../../src/link/limits.ts";
+import { Database, storePath } from "../../src/link/store/database.ts";
+import { read, type TestLink, test } from "../support/link.ts";
+import { PROJECT_ROOT } from "../support/sandbox.ts";
+import { until } from "../support/wait.ts";
+
+function inStore<T>({ config }: TestLink, access: "read" | "write", use: (db: Database) => T): T {
+  const db = new Database(storePath(config), access);
+  try {
+    return use(db);
+  } finally {
+    db.close();
+  }
+}
+
+const storedIds = (link: TestLink) =>
+  inStore(link, "read", (db) =>
+    db.all<{ id: string }>("SELECT id FROM messages ORDER BY seq").map(({ id }) => id),
+  );
+
+/** Hosts the hub, and sends until a send fails. */
+const FILLER = `
+  import { join } from "${pathToFileURL(join(PROJECT_ROOT, "src/link/index.ts"))}";
+  const link = await join({ name: "filler" });
+  const sent = [];
+  try {
+    for (;;) sent.push(await link.send("away", "x".repeat(50_000)));
+  } catch ({ code, message }) {
+    await link.leave();
+    console.log(JSON.stringify({ sent, code, message }));
+  }`;
+
+test("a write that fails fails its send, and all that was confirmed is kept", async ({ link, sandbox }) => {
+  await (await link.member("away")).close("leave");
+  // The kernel refuses to grow a file past this size, as it does on a full disk.
+  const limited = 'ulimit -f 2048 && exec node --input-type=module --eval "$0"';
+  const exit = await sandbox.run("sh", ["-c", limited, FILLER]);
+  expect(exit).toMatchObject({ code: 0 });
+  const { sent, code, message } = JSON.parse(exit.stdout);
+  expect([code, message]).toEqual(["store_failed", expect.stringMatching(/disk has room/)]);
+
+  const ids = sent.map(({ id }: { id: string }) => id);
+  expect(ids.length).toBeGreaterThan(5);
+  expect(storedIds(link)).toEqual(ids);
+  expect((await read(await link.member("away"), ids.length)).map(({ id }) => id)).toEqual(ids);
+});
+
+test.for<[string, RegExp, (link: TestLink, path: string) => void]>([
+  ["is no database", /Move that file aside/, (_link, path) => writeFileSync(path, "notes\n".repeat(1000))],
+  [
+    "has damaged pages",
+    /Move that file aside/,
+    (link, path) => {
+      inStore(link, "write", () => {});
+      writeFileSync(path, readFileSync(path).fill(0xff, 4096));
+    },
+  ],
+  [
+    "is from a newer version",
+    /newer pi-link\. Update/,
+    (link) => inStore(link, "write", (db) => db.run("PRAGMA user_version = 99")),
+  ],
+])("a store that %s fails sends and is left alone, until it is moved", async ([, cure, spoil], { link }) => {
+  const clock = link.fakeTime();
+  const path = storePath(link.config);
+  mkdirSync(link.config.dir);
+  spoil(link, path);
+  const before = readFileSync(path);
+  const member = link.open("agent");
+  await expect(member.send("peer", "hi").routes).rejects.toThrow(cure);
+  expect(readFileSync(path).equals(before)).toBe(true);
+
+  renameSync(path, `${path}.aside`);
+  await clock.advance(2000);
+  await until(() => member.client.state.is === "online");
+});
+
+test("history is forgotten after a week", async ({ link }) => {
+  const clock = link.fakeTime();
+  const [sender, receiver] = [await link.member("sender"), await link.member("receiver")];
+  const deliver = async () => {
+    const { id, routes } = sender.send("receiver", "hi", { receipt: true });
+    await Promise.all([read(receiver), routes]);
+    return id;
+  };
+  await deliver();
+  clock.jump(TIMES.mail);
+  const recent = await deliver();
+  clock.jump(TIMES.history - TIMES.mail);
+  await clock.advance(60_000);
+  await until(() => storedIds(link).length < 2);
+  expect(storedIds(link)).toEqual([recent]);
+});
+
+test("history past its size goes oldest first, and waiting mail never does", async ({ link }) => {
+  const historyBytes = 2 ** 20;
+  vi.spyOn(LIMITS, "historyBytes", "get").mockReturnValue(historyBytes);
+  const clock = link.fakeTime();
+  const [sender, receiver] = [await link.member("sender"), await link.member("receiver")];
+  await link.member("slow");
+  const waiting = sender.send("slow", "oldest of all").id;
+  const history = Array.from({ length: 400 }, () =>
+    sender.send("receiver", "x".repeat(8000), { receipt: true }),
+  );
+  await Promise.all([read(receiver, history.length), ...history.map(({ routes }) => routes)]);
+
+  await clock.advance(60_000);
+  await until(() => (storedIds(link).length - 1) * 8000 <= historyBytes);
+  const [oldest, ...kept] = storedIds(link);
+  expect(oldest).toBe(waiting);
+  expect(kept.length).toBeGreaterThan(0);
+  expect(kept).toEqual(history.slice(-kept.length).map(({ id }) => id));
+});
