@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { Command } from "@oclif/core/command";
 import { CLIError } from "@oclif/core/errors";
 import { LinkError, messageOf } from "../link/errors.ts";
@@ -31,7 +32,8 @@ export abstract class LinkCommand extends Command {
   private explain(error: unknown): { code: string; message: string } {
     if (error instanceof LinkError) return error;
     if (!(error instanceof CLIError)) return { code: "failed", message: messageOf(error) };
-    const problem = error.message.replace(/\s*See more help with --help$/, "");
+    // oclif colours parts of its messages.
+    const problem = stripVTControlCharacters(error.message).replace(/\s*See more help with --help$/, "");
     return { code: "usage", message: `${problem}\nSee: pi-link ${this.id} --help` };
   }
 }

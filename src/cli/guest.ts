@@ -12,6 +12,7 @@ export const CONFIRM_SECONDS = 10;
 
 export const textArg = Args.string({
   description: "The message. A - among the words stands for stdin.",
+  multiple: true,
   ignoreStdin: true,
 });
 

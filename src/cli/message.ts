@@ -6,7 +6,7 @@ const STDIN = "-";
 const BOM_BYTES = 3;
 
 /** The words, joined by spaces. A `-` among them stands for stdin, which blank lines set apart. */
-export async function composeMessage(words: readonly string[]): Promise<string> {
+export async function composeMessage(words: readonly string[] = []): Promise<string> {
   const at = words.indexOf(STDIN);
   if (words.length === 0)
     throw new LinkError("usage", "Give the text after the name, or - to read it from stdin.");

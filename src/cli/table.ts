@@ -7,7 +7,7 @@ export const style = new Chalk({ level: supportsColor && !process.env.NO_COLOR ?
 
 /** cli-table3 takes time quadratic in its rows, so a long table is laid out in pieces. */
 const ROWS_PER_PIECE = 100;
-const GAP = 2;
+export const GAP = 2;
 
 const BORDERS = ["top", "bottom", "left", "right"].flatMap((side) => [side, `${side}-mid`]);
 const CORNERS = ["top-left", "top-right", "bottom-left", "bottom-right"];

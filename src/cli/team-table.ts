@@ -3,13 +3,12 @@ import stringWidth from "string-width";
 import { describeContext, describeWork } from "../link/describe.ts";
 import type { TerminalStatus } from "../link/status.ts";
 import { formatDuration, printableLine, shortPath } from "../link/text.ts";
-import { clip } from "./clip.ts";
-import { renderTable, style } from "./table.ts";
+import { clip, widthOf } from "./clip.ts";
+import { GAP, renderTable, style } from "./table.ts";
 
 /** A cell that is cut shorter than this says too little to be worth its room. */
 const NARROWEST = 12;
 const UNKNOWN = "?";
-const GAP = 2;
 
 interface Column {
   title: string;
@@ -23,7 +22,7 @@ interface Column {
  * The lines of the `status` table. In a window too narrow for it, each terminal's notes move to a line of
  * their own, long cells are cut, and then columns go, from the right.
  */
-export function renderTeam(terminals: readonly TerminalStatus[], width: number): string[] {
+export function renderTeam(terminals: readonly TerminalStatus[], width = widthOf(process.stdout)): string[] {
   const column = (
     title: string,
     cell: (terminal: TerminalStatus) => string,

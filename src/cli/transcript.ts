@@ -1,5 +1,6 @@
 import type { Entry, News } from "../link/store/history.ts";
 import { cut, printable, printableLine } from "../link/text.ts";
+import { widthOf, wrap } from "./clip.ts";
 import { style } from "./table.ts";
 
 const OPENING_CHARS = 40;
@@ -18,7 +19,8 @@ export function formatNews({ entry, changed }: News): string {
     changed && style.dim(openingOf(text)),
   ];
   const body = process.stdout.isTTY ? printable(text) : text;
-  const lines = changed || !text ? [] : body.replace(/\n$/, "").split("\n");
+  const written = changed || !text ? [] : body.replace(/\n$/, "").split("\n");
+  const lines = written.flatMap((line) => wrap(line, widthOf(process.stdout) - 2));
   return `${[heading.filter(Boolean).join("  "), ...lines].join("\n  ")}\n`;
 }
 

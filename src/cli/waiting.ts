@@ -47,7 +47,8 @@ function showProgress(progress: () => string): Cancel {
   let shown = false;
   const ticker = setInterval(() => {
     const line = printableLine(`[${formatDuration(Date.now() - start)}] ${progress()}`);
-    process.stderr.write(CLEAR_LINE + clip(line, widthOf(process.stderr) - 1));
+    // Room is left for the terminal's echo of ^C, which would otherwise start a new line.
+    process.stderr.write(CLEAR_LINE + clip(line, widthOf(process.stderr) - 3));
     shown = true;
   }, TICK_MS);
   return () => {

@@ -6,7 +6,7 @@ import { noHub } from "../link/net/handshake.ts";
 import { openWatcher } from "../link/open.ts";
 import { byName, statusOf } from "../link/status.ts";
 import { printableLine } from "../link/text.ts";
-import { clip, widthOf } from "./clip.ts";
+import { clip, widthOf, wrap } from "./clip.ts";
 import { toJson } from "./command.ts";
 import { aborted, interruptible } from "./interrupt.ts";
 import { style } from "./table.ts";
@@ -22,21 +22,22 @@ export function watchTeam(config: Config, json: boolean): Promise<void> {
     const client = openWatcher(config);
     let outage: LinkError | undefined;
     const view = () => outage ?? statusOf(client.roster.values(), config.port, Date.now());
-    const lines = (width: number): string[] => {
+    const lines = (): string[] => {
       const team = view();
-      return team instanceof LinkError ? [printableLine(team.message)] : renderTeam(team.terminals, width);
+      return team instanceof LinkError
+        ? wrap(printableLine(team.message), widthOf(process.stdout))
+        : renderTeam(team.terminals);
     };
     const jsonLine = (): string => {
       const team = view();
       return toJson(team instanceof LinkError ? { error: { code: team.code, message: team.message } } : team);
     };
-    const screen = !json && process.stdout.isTTY ? new FullScreen(() => fitHeight(lines)) : undefined;
+    const screen = !json && process.stdout.isTTY ? new FullScreen(() => fitHeight(lines())) : undefined;
 
     const stop = follow(client, config, (fault) => {
       outage = fault;
       if (screen) screen.draw();
-      else
-        process.stdout.write(json ? `${jsonLine()}\n` : `${lines(widthOf(process.stdout)).join("\n")}\n\n`);
+      else process.stdout.write(json ? `${jsonLine()}\n` : `${lines().join("\n")}\n\n`);
     });
     await aborted(signal);
     stop();
@@ -73,11 +74,9 @@ function follow(client: Client, { port }: Config, changed: (outage?: LinkError) 
   };
 }
 
-function fitHeight(lines: (width: number) => string[]): string[] {
-  const width = widthOf(process.stdout);
-  const all = lines(width);
+function fitHeight(all: string[]): string[] {
   const height = process.stdout.rows || all.length;
   if (all.length <= height) return all;
   const rest = `… ${all.length - height + 1} more lines; \`pi-link status\` prints all`;
-  return [...all.slice(0, height - 1), style.dim(clip(rest, width))];
+  return [...all.slice(0, height - 1), style.dim(clip(rest, widthOf(process.stdout)))];
 }

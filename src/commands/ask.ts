@@ -3,7 +3,6 @@ import { LinkCommand } from "../cli/command.ts";
 import { asFlag, asGuest, CONFIRM_SECONDS, textArg, unconfirmed } from "../cli/guest.ts";
 import { composeMessage } from "../cli/message.ts";
 import { describeWait, findPeer, timeoutFlag, waitFor } from "../cli/waiting.ts";
-import { wordsOf } from "../cli/words.ts";
 import { checkAddress } from "../link/client/input.ts";
 import type { Member } from "../link/client/member.ts";
 import { LinkError } from "../link/errors.ts";
@@ -16,7 +15,6 @@ import { printable } from "../link/text.ts";
 const EXIT_CODES: Record<Outcome, number> = { answered: 0, finished: 0, failed: 1, gone: 2, timeout: 3 };
 
 export default class Ask extends LinkCommand {
-  static override strict = false;
   static override summary = "Ask one or more terminals, and print their answers.";
   static override description =
     "Exits 0 if all have answered; else 1 if one failed, 2 if one is unknown or gone, 3 if one timed out. " +
@@ -46,10 +44,10 @@ export default class Ask extends LinkCommand {
   };
 
   async run(): Promise<{ answers: Pick<Answer, "from" | "outcome" | "text">[] }> {
-    const parsed = await this.parse(Ask);
-    const { as, timeout } = parsed.flags;
-    const to = parsed.args.names.split(",").map(checkAddress);
-    const text = await composeMessage(wordsOf(parsed).slice(1));
+    const { args, flags } = await this.parse(Ask);
+    const { as, timeout } = flags;
+    const to = args.names.split(",").map(checkAddress);
+    const text = await composeMessage(args.text);
 
     const answers = await asGuest({ as, target: to[0] ?? "" }, (guest, signal) =>
       collect(guest, to, text, { timeout, signal }),

@@ -1,11 +1,17 @@
 import type { Check } from "../cli/checks.ts";
+import { widthOf, wrap } from "../cli/clip.ts";
 import { LinkCommand } from "../cli/command.ts";
 import { printableLine } from "../link/text.ts";
+
+const INDENT = 13;
 
 export default class Doctor extends LinkCommand {
   static override summary = "Check that the link can work here, and say how to repair it if not.";
   static override description =
     "Looks at Node, Pi, the extension, the settings, the secret, the port and the store. Exits 1 if one fails.";
+  static override examples = [
+    { description: "When terminals do not find each other", command: "<%= config.bin %> doctor" },
+  ];
 
   async run(): Promise<{ ok: boolean; checks: Check[] }> {
     await this.parse(Doctor);
@@ -17,18 +23,13 @@ export default class Doctor extends LinkCommand {
     const checks: Check[] = [];
     for await (const check of runChecks()) {
       checks.push(check);
-      this.log(`${marks[check.state]} ${check.name.padEnd(10)} ${hang(printableLine(check.message), 13)}`);
+      const lines = wrap(printableLine(check.message), widthOf(process.stdout) - INDENT);
+      this.log(
+        `${marks[check.state]} ${check.name.padEnd(INDENT - 2)}${lines.join("\n".padEnd(INDENT + 1))}`,
+      );
     }
     const ok = checks.every(({ state }) => state === "ok");
     if (!ok) process.exitCode = 1;
     return { ok, checks };
   }
-}
-
-/** Breaks lines between words to fit a terminal, and indents all but the first. */
-function hang(text: string, indent: number): string {
-  const room = process.stdout.columns - indent;
-  if (!(room > 0)) return text;
-  const lines = text.match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, "g")) ?? [];
-  return lines.join(`\n${" ".repeat(indent)}`);
 }

@@ -4,7 +4,6 @@ import { LinkCommand } from "../cli/command.ts";
 import { asFlag, asGuest, CONFIRM_SECONDS, textArg, unconfirmed } from "../cli/guest.ts";
 import { composeMessage } from "../cli/message.ts";
 import { describeWait, timeoutFlag, waitFor } from "../cli/waiting.ts";
-import { wordsOf } from "../cli/words.ts";
 import { checkAddress } from "../link/client/input.ts";
 import { readConfig } from "../link/config.ts";
 import { describeRoute } from "../link/describe.ts";
@@ -12,7 +11,6 @@ import { LinkError } from "../link/errors.ts";
 import type { Route } from "../link/protocol/values.ts";
 
 export default class Send extends LinkCommand {
-  static override strict = false;
   static override summary = "Send a message to a terminal.";
   static override description =
     "Returns once the message is stored. A terminal that is offline gets it if it returns within 24 hours.";
@@ -37,10 +35,10 @@ export default class Send extends LinkCommand {
   };
 
   async run(): Promise<Route & { id: string }> {
-    const parsed = await this.parse(Send);
-    const { wait, as, timeout: seconds = wait ? undefined : CONFIRM_SECONDS } = parsed.flags;
-    const to = checkAddress(parsed.args.name);
-    const text = await composeMessage(wordsOf(parsed).slice(1));
+    const { args, flags } = await this.parse(Send);
+    const { wait, as, timeout: seconds = wait ? undefined : CONFIRM_SECONDS } = flags;
+    const to = checkAddress(args.name);
+    const text = await composeMessage(args.text);
 
     const sent = await asGuest({ as, target: to }, async (guest, signal) => {
       const { id, routes } = guest.send(to, text, { receipt: wait });

@@ -30,9 +30,7 @@ export default class Status extends LinkCommand {
     if (this.jsonEnabled()) process.stdout.write(process.stdout.isTTY ? `${printable(body)}\n` : body);
     else {
       const { renderTeam } = await import("../cli/team-table.ts");
-      process.stdout.write(
-        `${renderTeam(status.terminals, process.stdout.columns || Infinity).join("\n")}\n`,
-      );
+      this.log(renderTeam(status.terminals).join("\n"));
     }
     if (stranger) this.note(stranger.message);
   }

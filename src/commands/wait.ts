@@ -2,7 +2,6 @@ import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
 import { LinkCommand } from "../cli/command.ts";
 import { describeWait, findPeer, timeoutFlag, waitFor } from "../cli/waiting.ts";
-import { wordsOf } from "../cli/words.ts";
 import type { Client } from "../link/client/client.ts";
 import { checkAddress } from "../link/client/input.ts";
 import { readConfig } from "../link/config.ts";
@@ -12,7 +11,6 @@ import type { Peer } from "../link/protocol/values.ts";
 import { type TerminalStatus, terminalStatus } from "../link/status.ts";
 
 export default class Wait extends LinkCommand {
-  static override strict = false;
   static override summary = "Wait until terminals are online, or idle.";
   static override description = "Prints nothing, and does not join the link. It waits for a hub too.";
   static override usage = "wait NAME... [--idle] [--timeout SECONDS] [--json]";
@@ -24,7 +22,12 @@ export default class Wait extends LinkCommand {
     { description: "Until its work is done", command: "<%= config.bin %> wait builder --idle && npm test" },
   ];
   static override args = {
-    name: Args.string({ description: "The terminals to wait for.", required: true, ignoreStdin: true }),
+    names: Args.string({
+      description: "The terminals to wait for.",
+      multiple: true,
+      required: true,
+      ignoreStdin: true,
+    }),
   };
   static override flags = {
     idle: Flags.boolean({ summary: "Until all are idle with no mail waiting. Exits 1 if a run has failed." }),
@@ -32,9 +35,9 @@ export default class Wait extends LinkCommand {
   };
 
   async run(): Promise<{ terminals: TerminalStatus[] }> {
-    const parsed = await this.parse(Wait);
-    const { idle, timeout: seconds } = parsed.flags;
-    const names = wordsOf(parsed).map(checkAddress);
+    const { args, flags } = await this.parse(Wait);
+    const { idle, timeout: seconds } = flags;
+    const names = args.names.map(checkAddress);
     const client = openWatcher(readConfig(process.env));
     const isReady = (peer?: Peer): peer is Peer => peer !== undefined && (!idle || isAtRest(peer));
     const progress = (): string => {

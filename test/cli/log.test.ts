@@ -42,3 +42,15 @@ test("-f starts before the store exists, and follows across a change of hub", as
   await b.send("a", "Unseen");
   expect(await log.exited).toMatchObject({ code: 0, stderr: "No messages yet.\n" });
 });
+
+test("a terminal gets the text wrapped, indented and harmless", async ({ cli, startScript, startShell }) => {
+  const [a] = [await startScript("a"), await startScript("b")];
+  await a.send("b", `\x1b[2J${" word".repeat(8)} ${"界".repeat(25)}`);
+  const screen = await startShell({ columns: 40 });
+  await screen.type(`clear; ${cli.line} log`);
+  expect((await screen.waitFor(/界\n\$$/)).split("\n").slice(1, -1)).toEqual([
+    "  \\x1b[2J word word word word word word",
+    `  word word ${"界".repeat(14)}`,
+    `  ${"界".repeat(11)}`,
+  ]);
+});

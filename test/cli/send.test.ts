@@ -135,3 +135,8 @@ test("a terminal shows the wait, and then a harmless answer", async ({ cli, star
   await bob.send(from, "\x1b[2JYes", { replyTo: ask });
   expect(await screen.waitFor(/\$$/)).toBe("\\x1b[2JYes\n$");
 });
+
+test("a usage error has no colour codes spelled out", async ({ cli }) => {
+  const { stderr } = await cli.run(["mcp"], { env: { FORCE_COLOR: "1" } });
+  expect(stderr).toContain("\n  Missing required flag name\n");
+});
