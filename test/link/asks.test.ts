@@ -179,3 +179,14 @@ test.for([
   await second.batches.take(50);
   expect([first.agent.pause, second.agent.pause]).toEqual([undefined, undefined]);
 });
+
+test("a request to compact times out", async ({ link }) => {
+  const clock = link.fakeTime();
+  const lead = await link.member("lead");
+  const { promise: started, resolve } = Promise.withResolvers<void>();
+  await link.member("worker", {}, { compact: () => new Promise(() => resolve()) });
+  const outcome = lead.compactions.request("worker").catch((error) => error);
+  await started;
+  await clock.advance(TIMES.compact);
+  expect(await outcome).toMatchObject({ code: "timeout" });
+});

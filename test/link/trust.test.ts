@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer, get, type IncomingMessage } from "node:http";
-import { createServer as createListener, type Server, type Socket } from "node:net";
+import { createServer as createListener, Server, type Socket } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, vi } from "vitest";
@@ -55,6 +55,14 @@ test.for<[string, (caller: RawClient) => Promise<string>]>([
   expect(caller.frames.items).toEqual([]);
   (await link.member("friend")).send("agent", "from a friend");
   expect(await read(agent)).toMatchObject([{ from: "friend" }]);
+});
+
+test("the hub listens on the loopback address alone", async ({ link }) => {
+  const listen = vi.spyOn(Server.prototype, "listen");
+  await link.hub();
+  expect(listen.mock.contexts.map((server) => (server as Server).address())).toMatchObject([
+    { address: "127.0.0.1" },
+  ]);
 });
 
 test("a proof is good for one connection", async ({ link }) => {
