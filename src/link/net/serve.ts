@@ -18,8 +18,10 @@ export interface ServeOptions {
   stopped(fault?: LinkError): void;
 }
 
+export type Served = Pick<Hub, "accept"> & { stop(): void };
+
 /** Takes the port and runs a hub on it. Resolves to undefined if the port is taken. */
-export async function serve(config: Config, options: ServeOptions): Promise<{ stop(): void } | undefined> {
+export async function serve(config: Config, options: ServeOptions): Promise<Served | undefined> {
   const prover = new Prover(config);
   const server = await bind(config.port);
   if (!server) return undefined;
@@ -55,7 +57,7 @@ export async function serve(config: Config, options: ServeOptions): Promise<{ st
     },
   });
   if (failure) throw failure;
-  return { stop: () => hub.stop() };
+  return { accept: (wire) => hub.accept(wire), stop: () => hub.stop() };
 }
 
 async function bind(port: number): Promise<Server | undefined> {

@@ -4,7 +4,7 @@ import { LinkError } from "../errors.ts";
 import { decodeHubFrame } from "../protocol/frames.ts";
 import { dial } from "./dial.ts";
 import { strangerOn } from "./handshake.ts";
-import { serve } from "./serve.ts";
+import { type Served, serve } from "./serve.ts";
 
 const TAKEOVER_TRIES = 20;
 
@@ -12,20 +12,24 @@ const TAKEOVER_TRIES = 20;
  * Runs a hub that belongs to no terminal until `signal` fires. It takes the port from a terminal that holds
  * it, at the start and again after each Ctrl+Z, and calls `listening` each time.
  */
-export async function runHub(config: Config, signal: AbortSignal, listening: () => void): Promise<void> {
+export async function runHub(
+  config: Config,
+  signal: AbortSignal,
+  listening: (hub: Served) => void,
+): Promise<void> {
   while (!signal.aborted) {
     const { promise: ended, resolve: stopped } = Promise.withResolvers<LinkError | undefined>();
     const hub = await takePort(config, stopped);
     signal.addEventListener("abort", hub.stop);
     if (signal.aborted) hub.stop();
-    else listening();
+    else listening(hub);
     const fault = await ended;
     signal.removeEventListener("abort", hub.stop);
     if (fault) throw fault;
   }
 }
 
-async function takePort(config: Config, stopped: (fault?: LinkError) => void): Promise<{ stop(): void }> {
+async function takePort(config: Config, stopped: (fault?: LinkError) => void): Promise<Served> {
   for (let tries = 0; tries < TAKEOVER_TRIES; tries++) {
     const hub = await serve(config, { stopped });
     if (hub) return hub;
