@@ -86,6 +86,16 @@ test("a machine that freezes leaves the roster, fails its asks, and returns when
   expect(await builder.receive()).toMatchObject({ text: "When you wake" });
 });
 
+test("a hub links again after Ctrl+Z", async ({ world, machine }) => {
+  const { laptop, lead, builder } = await pair(machine, (await world.nats()).url);
+  laptop.hub.signal("SIGTSTP");
+  await until(() => lead.roster().find(({ role }) => role === "hub"));
+  expect(await lead.send("builder", "Meanwhile")).toMatchObject({ state: "queued", cause: "no_bridge" });
+  laptop.hub.signal("SIGCONT");
+  expect(await builder.receive()).toMatchObject({ text: "Meanwhile" });
+  await sees(lead, "devbox/builder");
+});
+
 test("a full mailbox on a machine that is off holds up no other", async ({ world, machine }) => {
   const nats = await world.nats();
   const { laptop, devbox, lead } = await pair(machine, nats.url);

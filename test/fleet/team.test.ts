@@ -1,5 +1,7 @@
 import { expect } from "vitest";
+import { readConfig } from "../../src/link/config.ts";
 import { LIMITS } from "../../src/link/limits.ts";
+import { newIdentity, openMember } from "../../src/link/open.ts";
 import { call } from "../support/model.ts";
 import { startPi } from "../support/pi.ts";
 import { askIds, footerShows, lettersIn } from "../support/team.ts";
@@ -168,6 +170,14 @@ test("machines whose clocks are days apart agree on every age", async ({ world, 
   const isAbout = (sentAt: Date, time: number) => Math.abs(sentAt.getTime() - time) < DAY / 24;
   await builder.send("lead", "From the future");
   expect(isAbout((await lead.receive()).sentAt, Date.now() - 3 * DAY)).toBe(true);
+
+  const worker = openMember(readConfig(devbox.sandbox.env), {
+    identity: newIdentity("chosen", "worker", "/"),
+    presence: { status: "idle", since: Date.now() + 2 * DAY },
+  });
+  // The roster is read by this process's true clock, to which the laptop's "just now" is three days ago.
+  expect((await sees(lead, "devbox/worker")).sinceSeconds / 3600).toBeCloseTo(72, 1);
+  await worker.close("leave");
 
   devbox.hub.signal("SIGTERM");
   await misses(lead, "devbox/builder");

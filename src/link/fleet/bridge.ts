@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "../client/client.ts";
+import type { Network } from "../client/connector.ts";
 import { systemClock } from "../clock.ts";
 import type { Config } from "../config.ts";
 import { loopback } from "../net/loopback.ts";
+import type { Served } from "../net/serve.ts";
 import { runHub } from "../net/standalone.ts";
 import { explain, openNats } from "./connection.ts";
 import { Lanes } from "./lanes.ts";
 import { Neighbours } from "./neighbours.ts";
+import { pipeTo } from "./pipe.ts";
 import { type Home, Session } from "./session.ts";
 import type { NatsSettings } from "./settings.ts";
 
@@ -32,12 +35,18 @@ export async function runFleetHub(
 ): Promise<void> {
   const over = new AbortController();
   const started = Promise.withResolvers<void>();
-  const hub = runHub(config, over.signal, () => {
+  let current: Served;
+  const hub = runHub(config, over.signal, (served) => {
+    current = served;
     listening();
     started.resolve();
   });
   await Promise.race([hub, started.promise]);
-  const bridge = new Bridge(config, fleet).run(AbortSignal.any([signal, over.signal]));
+  const network: Network = {
+    ...loopback(config),
+    dial: async (listener) => pipeTo(current.accept, listener),
+  };
+  const bridge = new Bridge(network, fleet).run(AbortSignal.any([signal, over.signal]));
   try {
     await Promise.race([hub, bridge]);
   } finally {
@@ -57,15 +66,11 @@ class Bridge implements Home {
   private retryMs = FIRST_RETRY_MS;
   private lastWarning = "";
 
-  constructor(config: Config, fleet: Fleet) {
+  constructor(network: Network, fleet: Fleet) {
     const { machine } = fleet;
     this.machine = machine;
     this.fleet = fleet;
-    this.hub = new Client({
-      network: loopback(config),
-      clock: systemClock,
-      greeting: () => ({ type: "bridge", machine }),
-    });
+    this.hub = new Client({ network, clock: systemClock, greeting: () => ({ type: "bridge", machine }) });
     this.hub.on("welcome", () => this.enter(this.state));
     this.lanes = new Lanes(this.hub);
     this.neighbours = new Neighbours(this.hub, machine);

@@ -84,6 +84,8 @@ export function explain(error: unknown): LinkError {
   const message = messageOf(error);
   const [, problem] = REFUSALS.find(([matches]) => causesOf(error).some(matches)) ?? [];
   if (problem) return refusal(problem(message));
+  if (error instanceof JetStreamApiError)
+    return new LinkError("nats_down", `JetStream declines: ${message}.`);
   const cause = nobodyListens(error) ? "JetStream does not answer" : message || "no server answers";
   return new LinkError("nats_down", `NATS is out of reach: ${cause}.`);
 }

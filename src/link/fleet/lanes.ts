@@ -2,6 +2,9 @@ import type { Client } from "../client/client.ts";
 import type { Mail } from "../protocol/mail.ts";
 import { splitAddress } from "./address.ts";
 
+/** Receipts and confirmations gather for this long, to cost little and to be in no letter's way. */
+const BOOKKEEPING_MS = 20;
+
 /** Sends a first part of `waiting`, and resolves to those letters once NATS has stored them. */
 export type Carrier = (machine: string, waiting: Iterable<Mail>) => Promise<Mail[]>;
 
@@ -22,6 +25,9 @@ export class Lanes {
   private readonly hub: Client;
   private readonly lanes = new Map<string, Map<string, Mail>>();
   private service: Service | undefined;
+  /** In NATS, which the hub is yet to hear. */
+  private readonly stored: string[] = [];
+  private bookkeeping: NodeJS.Timeout | undefined;
 
   constructor(hub: Client) {
     this.hub = hub;
@@ -37,18 +43,31 @@ export class Lanes {
   /** Moves the mail with `carry` until `close`. */
   open(carry: Carrier, failed: (error: unknown) => void): void {
     this.service = { carry, failed, busy: new Set() };
-    for (const [machine, lane] of this.lanes) void this.drain(machine, lane);
+    this.catchUp();
   }
 
   close(): void {
     this.service = undefined;
+    this.catchUp();
+  }
+
+  private catchUp(): void {
+    clearTimeout(this.bookkeeping);
+    this.bookkeeping = undefined;
+    this.hub.acknowledge(this.stored.splice(0));
+    for (const [machine, lane] of this.lanes) void this.drain(machine, lane);
+  }
+
+  private catchUpSoon(): void {
+    this.bookkeeping ??= setTimeout(() => this.catchUp(), BOOKKEEPING_MS);
   }
 
   private add(mail: Mail): void {
     const { machine } = splitAddress(mail.to);
     const lane = this.lanes.get(machine) ?? new Map<string, Mail>();
     this.lanes.set(machine, lane.set(mail.id, mail));
-    void this.drain(machine, lane);
+    if (mail.type === "receipt") this.catchUpSoon();
+    else void this.drain(machine, lane);
   }
 
   private async drain(machine: string, lane: Map<string, Mail>): Promise<void> {
@@ -57,9 +76,11 @@ export class Lanes {
     service.busy.add(machine);
     try {
       while (lane.size > 0 && this.service === service) {
-        const ids = (await service.carry(machine, lane.values())).map(({ id }) => id);
-        for (const id of ids) lane.delete(id);
-        this.hub.acknowledge(ids);
+        for (const { id } of await service.carry(machine, lane.values())) {
+          lane.delete(id);
+          this.stored.push(id);
+        }
+        this.catchUpSoon();
       }
       service.busy.delete(machine);
     } catch (error) {
