@@ -48,12 +48,12 @@ export async function flood(
   load: { text: string; count: number; inFlight: number },
 ) {
   let sent = 0;
-  const { promise: receipt, resolve } = Promise.withResolvers();
+  const { promise: receipt, resolve, reject } = Promise.withResolvers();
   const send = (count: number) => {
     for (const end = Math.min(sent + count, load.count); sent < end; ) {
       const isLast = ++sent === load.count;
       const { routes } = sender.send(receiver.name, load.text, { receipt: isLast || undefined });
-      if (isLast) resolve(routes);
+      routes.then(isLast ? resolve : undefined, reject);
     }
   };
   send(load.inFlight);

@@ -38,7 +38,9 @@ export class RawClient {
     this.nonce = nonce;
     const headers = { "pi-link-version": "1", "pi-link-nonce": nonce };
     this.ws = new WebSocket(`ws://127.0.0.1:${config.port}/`, { headers, autoPong });
-    this.ws.on("message", (data) => this.frames.push(JSON.parse(String(data))));
+    this.ws.on("message", (data) => {
+      for (const line of String(data).split("\n")) this.frames.push(JSON.parse(line));
+    });
     this.ws.on("error", () => {});
     this.closed = new Promise((resolve) => this.ws.on("close", () => resolve(this.frames.end("it closed"))));
     this.hubNonce = Promise.all([once(this.ws, "upgrade"), once(this.ws, "open")]).then(

@@ -4,7 +4,7 @@ import type { Route } from "../protocol/values.ts";
 import type { Wire } from "../protocol/wire.ts";
 
 /** How much one client has in flight. It bounds the length of a hub's round, and so its host's stutter. */
-const WINDOW_REQUESTS = 256;
+const WINDOW_REQUESTS = 512;
 const WINDOW_CHARS = 1 << 20;
 
 interface Entry {

@@ -63,8 +63,8 @@ export class BridgeRole implements Role {
 
   /** The network has stored this mail. What a terminal sent stays on our books until its receipt comes. */
   private handOver(ids: readonly string[]): void {
-    const { store, queues } = this.office;
-    const taken = store.messages.queued(ids).filter(({ box }) => box === OUTBOUND);
+    const { queues } = this.office;
+    const taken = queues.find(OUTBOUND, ids);
     for (const entry of taken) if (entry.sender !== null) queues.sendAbroad(entry);
     const hubsOwn = taken.filter(({ sender }) => sender === null);
     queues.remove(hubsOwn, "delivered");

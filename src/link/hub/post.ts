@@ -100,8 +100,7 @@ export class Post {
   }
 
   acknowledge(box: Mailbox, ids: readonly string[]): void {
-    const own = this.hub.store.messages.queued(ids).filter((entry) => entry.box === box.id);
-    this.settle(own, "delivered");
+    this.settle(this.hub.queues.find(box.id, ids), "delivered");
   }
 
   /** Takes messages off their queues, and tells the watchers and the other machines that care. */

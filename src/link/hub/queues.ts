@@ -15,6 +15,8 @@ const PAGE_MESSAGES = 500;
 interface Feed {
   readonly channel: Channel;
   cursor: number;
+  /** What was sent as it came. Its acknowledgement, which is seldom far behind, then needs no lookup. */
+  readonly fresh: Map<string, Queued>;
   /** `live` has been sent all, `paging` is catching up, and `congested` waits for its wire to drain. */
   pace: "live" | "paging" | "congested";
 }
@@ -73,21 +75,32 @@ export class Queues {
     if (feed?.pace === "live") {
       feed.channel.sendEncoded(frame);
       feed.cursor = seq;
+      feed.fresh.set(mail.id, { seq, id: mail.id, box: queue, bytes, sender });
     }
     return seq;
+  }
+
+  /** Those of these messages that wait in this queue. */
+  find(queue: number, ids: readonly string[]): Queued[] {
+    const fresh = this.feeds.get(queue)?.fresh;
+    const known = [...new Set(ids)].map((id) => fresh?.get(id));
+    if (known.every((entry) => entry !== undefined)) return known;
+    return this.messages.queued(ids).filter(({ box }) => box === queue);
   }
 
   remove(entries: readonly Queued[], fate: Fate): void {
     for (const [queue, gone] of Map.groupBy(entries, ({ box }) => box)) {
       this.adjust(queue, -gone.length, -gone.reduce((sum, { bytes }) => sum + bytes, 0));
-      if (fate === "delivered") continue;
-      this.feeds.get(queue)?.channel.send({ type: "withdrawn", ids: gone.map(({ id }) => id) });
+      const feed = this.feeds.get(queue);
+      for (const { id } of gone) feed?.fresh.delete(id);
+      if (fate !== "delivered") feed?.channel.send({ type: "withdrawn", ids: gone.map(({ id }) => id) });
     }
     this.messages.dequeue(entries, fate);
   }
 
   /** The mail is on its way to another machine, and stays queued until that one says what became of it. */
-  sendAbroad({ seq, bytes }: Queued): void {
+  sendAbroad({ seq, id, bytes }: Queued): void {
+    this.feeds.get(OUTBOUND)?.fresh.delete(id);
     this.adjust(OUTBOUND, -1, -bytes);
     this.adjust(ABROAD, 1, bytes);
     this.messages.requeue(seq, ABROAD);
@@ -101,7 +114,7 @@ export class Queues {
 
   /** Starts from the oldest waiting message: a reader drops what it already has. */
   attach(queue: number, channel: Channel): void {
-    const feed: Feed = { channel, cursor: 0, pace: "paging" };
+    const feed: Feed = { channel, cursor: 0, fresh: new Map(), pace: "paging" };
     this.feeds.set(queue, feed);
     this.page(queue, feed);
   }

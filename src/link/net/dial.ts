@@ -45,11 +45,10 @@ export function dial(config: Config, listener: WireListener, signal?: AbortSigna
       if (proof instanceof LinkError) return fail(proof);
       ws.once("open", () => {
         done();
-        const wire = wireOn(ws, socket);
-        wire.send(proof);
+        ws.send(proof);
         listen(ws, socket, listener);
         watchHeartbeat(ws, listener);
-        resolve(wire);
+        resolve(wireOn(ws));
       });
     });
   });

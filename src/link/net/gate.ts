@@ -1,10 +1,11 @@
-import { type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { LIMITS, TIMES } from "../limits.ts";
 import type { Wire, WireListener } from "../protocol/wire.ts";
 import { type LinkStatus, publicPart } from "../status.ts";
 import { isFromBrowser, PROOF, type Response, respond } from "./handshake.ts";
+import { http } from "./http.ts";
 import type { Prover } from "./secret.ts";
 import { listen, wireOn } from "./socket.ts";
 
@@ -74,7 +75,7 @@ export class Gate {
 
   /** The first message must be the proof, and the second a greeting, both within the handshake's time. */
   private admit(ws: WebSocket, socket: Duplex, challenge: Response): void {
-    const caller = { wire: wireOn(ws, socket), missed: 0 };
+    const caller = { wire: wireOn(ws), missed: 0 };
     const deadline = setTimeout(() => ws.terminate(), TIMES.handshake).unref();
     this.callers.set(ws, caller);
     ws.on("error", () => ws.terminate());
@@ -106,7 +107,7 @@ function headerLines(challenge: Response | undefined): string[] {
 
 function refuse(socket: Duplex, status: number, challenge?: Response): void {
   const lines = [
-    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+    `HTTP/1.1 ${status} ${http.STATUS_CODES[status]}`,
     "connection: close",
     ...headerLines(challenge),
   ];

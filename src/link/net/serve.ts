@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import type { Server } from "node:http";
 import { uptime } from "node:os";
 import { systemClock } from "../clock.ts";
 import type { Config } from "../config.ts";
@@ -10,6 +10,7 @@ import { statusOf } from "../status.ts";
 import { Database, storePath } from "../store/database.ts";
 import { Gate } from "./gate.ts";
 import { LOOPBACK } from "./handshake.ts";
+import { http } from "./http.ts";
 import { Prover } from "./secret.ts";
 
 export interface ServeOptions {
@@ -61,7 +62,7 @@ export async function serve(config: Config, options: ServeOptions): Promise<Serv
 }
 
 async function bind(port: number): Promise<Server | undefined> {
-  const server = createServer({
+  const server = http.createServer({
     headersTimeout: TIMES.handshake,
     requestTimeout: TIMES.handshake,
     connectionsCheckingInterval: TIMES.handshake,

@@ -2,33 +2,34 @@ import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import type { Wire, WireListener } from "../protocol/wire.ts";
 
-/** Frames that are sent in one go leave in one write. */
-export function wireOn(ws: WebSocket, socket: Duplex): Wire {
-  let corked = false;
-  const uncork = (): void => {
-    if (corked) socket.uncork();
-    corked = false;
+const PACKET_CHARS = 32 * 1024;
+
+/** Frames that are sent in one go share WebSocket messages, one frame a line. */
+export function wireOn(ws: WebSocket): Wire {
+  let packet = "";
+  const flush = (): void => {
+    if (packet !== "") ws.send(packet);
+    packet = "";
   };
   return {
     send(text) {
-      if (!corked) {
-        corked = true;
-        socket.cork();
-        process.nextTick(uncork);
-      }
-      ws.send(text);
+      if (packet.length + text.length > PACKET_CHARS) flush();
+      if (packet === "") process.nextTick(flush);
+      packet = packet === "" ? text : `${packet}\n${text}`;
     },
     buffered: () => ws.bufferedAmount,
     // No closing handshake: the other end may be frozen, and this one may be about to be.
     close() {
-      uncork();
+      flush();
       ws.terminate();
     },
   };
 }
 
 export function listen(ws: WebSocket, socket: Duplex, listener: WireListener): void {
-  ws.on("message", (data) => listener.message(data.toString()));
+  ws.on("message", (packet) => {
+    for (const line of packet.toString().split("\n")) if (line !== "") listener.message(line);
+  });
   ws.on("close", () => listener.closed());
   socket.on("drain", () => listener.drained?.());
 }

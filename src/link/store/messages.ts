@@ -26,6 +26,7 @@ export interface Load {
 /** A message's state, for a query that joins `messages m` with `queue q`. */
 export const STATE = "CASE WHEN q.seq IS NULL THEN coalesce(m.fate, 'delivered') ELSE 'queued' END";
 
+const FIND = `SELECT m.frame, ${STATE} AS state FROM messages m LEFT JOIN queue q USING (seq) WHERE m.id = ?`;
 const QUEUED = "SELECT q.seq, m.id, q.box, q.bytes, m.sender FROM queue q JOIN messages m USING (seq)";
 const PRUNE_STEP = 500;
 
@@ -56,10 +57,7 @@ export class Messages {
   }
 
   find(id: string): { frame: Mail | Refusal; state: Fate | "queued" } | undefined {
-    const row = this.db.one<{ frame: string; state: Fate | "queued" }>(
-      `SELECT m.frame, ${STATE} AS state FROM messages m LEFT JOIN queue q USING (seq) WHERE m.id = ?`,
-      id,
-    );
+    const row = this.db.one<{ frame: string; state: Fate | "queued" }>(FIND, id);
     return row && { frame: JSON.parse(row.frame), state: row.state };
   }
 
