@@ -70,11 +70,19 @@ async function handOff(sandbox: Sandbox): Promise<Row[]> {
     await from.settled();
     return ms;
   };
-  const [fromHub, toHub, baseline] = await medians(40, send(a, b), send(b, a), prompt(bare));
-  const what = "an RPC prompt to the request";
+  const [fromHub, toHub, promptA, promptB, promptBare] = await medians(
+    40,
+    send(a, b),
+    send(b, a),
+    prompt(a),
+    prompt(b),
+    prompt(bare),
+  );
+  const what = "an RPC prompt to the receiver";
   return [
-    compare("Hand-off, from the hub's terminal", fromHub, baseline, what, "at most 2x"),
-    compare("Hand-off, to the hub's terminal", toHub, baseline, what, "at most 2x"),
+    compare("Hand-off, from the hub's terminal", fromHub, promptB, what, "at most 2x"),
+    compare("Hand-off, to the hub's terminal", toHub, promptA, what, "at most 2x"),
+    compare("Hand-off, to the hub's terminal", toHub, promptBare, "an RPC prompt to a bare Pi"),
   ];
 }
 

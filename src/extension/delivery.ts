@@ -162,6 +162,7 @@ export class Delivery implements Runtime {
       // The status goes first, or peers could see an idle terminal with no mail as it starts to work.
       this.owner.publish();
       this.owner.agent().stored(stored);
+      this.owner.refresh();
     }
     if (this.receipts.awaitsPlacement) return;
     this.cancelLossWatch?.();

@@ -4,6 +4,7 @@ import type {
   SessionShutdownEvent,
   SessionStartEvent,
 } from "@earendil-works/pi-coding-agent";
+import type { Identity } from "../link/client/member.ts";
 import { readConfig } from "../link/config.ts";
 import { messageOf } from "../link/errors.ts";
 import { adoptName, checkName, randomName } from "../link/names.ts";
@@ -19,6 +20,8 @@ export class Switchboard {
   private readonly ctx: ExtensionContext;
   private readonly saved: Saved;
   private terminal: Terminal | undefined;
+  /** A hub that died before it heard us leave still keeps the name for this identity. */
+  private lastStay: Identity | undefined;
   /** Starts, stops and commands run one at a time, so that none meets another half done. */
   private queue: Promise<void> = Promise.resolve();
 
@@ -122,17 +125,19 @@ export class Switchboard {
   private connect(handover?: Handover): Terminal {
     const { pi, ctx } = this;
     const chosen = adoptName(this.saved.name ?? "") ?? this.sessionName();
-    const identity = handover
-      ? { ...handover.luggage.identity, cwd: ctx.cwd }
-      : newIdentity(chosen ? "chosen" : "random", chosen ?? randomName(), ctx.cwd);
+    const fresh = newIdentity(chosen ? "chosen" : "random", chosen ?? randomName(), ctx.cwd);
+    if (this.lastStay?.name === fresh.name) fresh.terminal = this.lastStay.terminal;
+    const identity = handover ? { ...handover.luggage.identity, cwd: ctx.cwd } : fresh;
     this.terminal = new Terminal(pi, ctx, readConfig(process.env), identity, handover);
     return this.terminal;
   }
 
-  private disconnect(intent: "leave" | "return"): Promise<Handover> | undefined {
+  private async disconnect(intent: "leave" | "return"): Promise<Handover | undefined> {
     const { terminal } = this;
     this.terminal = undefined;
-    return terminal?.close(intent);
+    const handover = await terminal?.close(intent);
+    if (handover) this.lastStay = handover.luggage.identity;
+    return handover;
   }
 
   private sessionName(): string | undefined {

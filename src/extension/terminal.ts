@@ -52,9 +52,9 @@ export class Terminal {
     this.member = openMember(
       config,
       {
+        ...handover?.luggage,
         identity,
         presence: activity.presence(handover?.pause),
-        unconfirmed: handover?.luggage.unconfirmed,
         readIds: [...readIds(ctx), ...(handover?.luggage.readIds ?? [])],
         compact: (instructions) => this.delivery.compact(instructions),
       },
@@ -139,7 +139,7 @@ export class Terminal {
 
   private publish(): Presence {
     const presence = this.activity.presence(this.agent.pause);
-    this.member.publish(presence);
+    this.member.publish({ ...presence, inHand: this.member.inbox.inHand || undefined });
     return presence;
   }
 }

@@ -3,7 +3,7 @@ import { LIMITS } from "./limits.ts";
 import { cut, printableLine } from "./text.ts";
 
 export function normalizeName(raw: string): string {
-  return raw.trim().replace(/\s+/g, " ");
+  return raw.normalize().trim().replace(/\s+/g, " ");
 }
 
 /** Why `name`, exactly as given, cannot be a link name; undefined if it can. */
@@ -11,7 +11,7 @@ export function nameFault(name: string): string | undefined {
   if (name === "") return "it is empty";
   if (name.length > LIMITS.nameChars) return `it is longer than ${LIMITS.nameChars} characters`;
   if (printableLine(name) !== name || !name.isWellFormed()) return "it contains control characters";
-  if (normalizeName(name) !== name) return "it has stray white space";
+  if (normalizeName(name) !== name) return "it has stray white space, or is not in Unicode's form NFC";
   return undefined;
 }
 

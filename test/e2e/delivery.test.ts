@@ -4,6 +4,7 @@ import { test } from "../support/fixtures.ts";
 import { call, hold } from "../support/model.ts";
 import { readSession } from "../support/pi.ts";
 import { footerShows, lettersIn, mailIn, numbers, PROBE } from "../support/team.ts";
+import { until } from "../support/wait.ts";
 
 const from = (sender: string, texts: string[]) => texts.map((text) => `${sender}: ${text}`);
 const sends = (to: string, texts: string[]) => texts.map((message) => call("link_send", { to, message }));
@@ -105,6 +106,9 @@ test("mail in a session that never got a file comes again", async ({ startScript
   for (const text of numbers(5)) await lead.send("worker", text);
   await worker.model.requests.find("#0.");
   expect(existsSync(await worker.sessionFile())).toBe(false);
+  // What it is reading is not acknowledged yet, but does not count as waiting.
+  const reading = lettersIn(worker.model.requests.last.text).length;
+  await until(() => (lead.roster().at(-1).waiting ?? 0) === 5 - reading);
   await worker.child.kill();
 
   const seen = worker.model.requests.next("#4.");
@@ -138,7 +142,7 @@ test("Esc with mail waiting stops the agent until the next prompt", async ({
   await footerShows(worker, "1 waiting");
   await worker.escape();
   await footerShows(worker, "paused: after Esc (/link-resume) · 1 waiting");
-  await expect.poll(() => lead.roster().at(-1).status).toBe("paused");
+  await until(() => lead.roster().at(-1).status === "paused");
   expect(await lead.send("worker", "too")).toMatchObject({ state: "queued", cause: "paused" });
   await footerShows(worker, "2 waiting");
   expect(worker.model.requests.filter("kept")).toEqual([]);

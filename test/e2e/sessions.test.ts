@@ -124,6 +124,14 @@ test.for(["hub", "client"])(
   },
 );
 
+test("a terminal whose farewell died with the hub gets its name back", async ({ startTeam }) => {
+  const { host, builder } = await startTeam({ host: {}, builder: {} });
+  host.child.signal("SIGSTOP");
+  await builder.slash("/link-disconnect");
+  await host.child.kill();
+  expect(await builder.slash("/link-connect")).toContain('Joined link as "builder"');
+});
+
 test("/new during a run takes the waiting mail along, with no pause", async ({ startTeam, startScript }) => {
   const { worker } = await startTeam({ worker: {} });
   const lead = await startScript("lead");

@@ -189,6 +189,7 @@ test("a port held by a silent listener is reported", async ({ link }) => {
   await occupy(link, listener);
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   const online = link.open("agent").client.online();
+  vi.advanceTimersByTime(1);
   await once(listener, "connection");
   vi.advanceTimersByTime(TIMES.handshake);
   await expect(online).rejects.toThrow(/not responding: a frozen hub, or another program/);

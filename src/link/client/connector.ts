@@ -43,7 +43,8 @@ export class Connector {
     this.clock = clock;
     this.host = host;
     this.events = events;
-    void this.connect();
+    // Whoever is starting up, such as Pi, finishes first.
+    this.cancelRetry = clock.after(0, () => void this.connect());
   }
 
   /** The connection works, so the next loss is met at full speed again. */

@@ -26,9 +26,18 @@ export class Inbox {
 
   /** How many letters could be taken now. */
   get size(): number {
-    let gathered = 0;
-    for (const answers of this.gathering.values()) gathered += answers.length;
-    return this.waiting.size - gathered;
+    return this.waiting.size - this.gathered;
+  }
+
+  /** How many are neither done nor there to be taken. */
+  get inHand(): number {
+    return this.handedOut.size + this.gathered;
+  }
+
+  private get gathered(): number {
+    let count = 0;
+    for (const answers of this.gathering.values()) count += answers.length;
+    return count;
   }
 
   /** Whether something is ready that deserves a model call. */

@@ -44,13 +44,14 @@ export class Office {
   describe(name: string): Peer | undefined {
     const seat = this.directory.listed.get(name);
     if (!seat) return undefined;
-    const { box, presence } = seat;
+    const { box } = seat;
+    const { inHand = 0, ...presence } = seat.presence;
     const peer = { name, cwd: box.cwd, ...presence, anonymous: box.kind === "random" || undefined };
     if (box.machine) return peer;
     return {
       ...peer,
       host: box.terminal === this.host || undefined,
-      waiting: this.queues.load(box.id).count || undefined,
+      waiting: Math.max(0, this.queues.load(box.id).count - inHand) || undefined,
       ...this.asks.debts(box.id),
     };
   }

@@ -15,6 +15,7 @@ const ABSENT = new Set(["ECONNREFUSED", "ECONNRESET", "EPIPE"]);
 export function dial(config: Config, listener: WireListener, signal?: AbortSignal): Promise<Wire> {
   const { port } = config;
   return new Promise((resolve, reject) => {
+    if (signal?.aborted) throw noHub(port);
     const challenge = new Challenge(new Prover(config), port);
     const ws = new WebSocket(`ws://${LOOPBACK}:${port}/`, {
       headers: challenge.headers(),

@@ -1,6 +1,5 @@
 import type { Network } from "../client/connector.ts";
 import type { Config } from "../config.ts";
-import { dial } from "./dial.ts";
 import { strangerOn } from "./handshake.ts";
 
 /** The hub and its store load only in a process that comes to need them. */
@@ -8,7 +7,7 @@ export const loadHub = (): Promise<typeof import("./serve.ts")> => import("./ser
 
 export function loopback(config: Config): Network {
   return {
-    dial: (listener, signal) => dial(config, listener, signal),
+    dial: async (listener, signal) => (await import("./dial.ts")).dial(config, listener, signal),
     host: async (host, stopped) => (await loadHub()).serve(config, { host, stopped }),
     occupied: () => strangerOn(config.port),
   };

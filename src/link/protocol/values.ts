@@ -41,7 +41,11 @@ const presence = {
 };
 
 /** What a terminal says about itself. */
-export const Presence = Type.Object(presence);
+export const Presence = Type.Object({
+  ...presence,
+  /** Mail that it has not acknowledged, but that does not wait for it: being read, or waiting for other answers. */
+  inHand: Type.Optional(Count),
+});
 export type Presence = Static<typeof Presence>;
 
 /** A terminal as the others see it. */
@@ -61,9 +65,9 @@ export const Peer = Type.Object({
 export type Peer = Static<typeof Peer>;
 
 /** Only the known fields, so that nothing else in a frame is passed on. */
-export function presenceOf({ status, since, paused, context, model, session }: Presence): Presence {
+export function presenceOf({ status, since, paused, context, model, session, inHand }: Presence): Presence {
   const usage = context && { tokens: context.tokens, window: context.window };
-  return { status, since, paused, context: usage, model, session };
+  return { status, since, paused, context: usage, model, session, inHand };
 }
 
 export const Outcome = Type.Enum(["answered", "finished", "failed", "gone", "timeout"]);
