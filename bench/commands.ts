@@ -1,87 +1,119 @@
-// The commands that scripts call, as whole processes against an empty Node.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:net";
-import { join } from "node:path";
-import { buildIfStale, root } from "../scripts/build.mjs";
-import { readConfig } from "../src/link/config.ts";
-import { join as joinLink } from "../src/link/index.ts";
-import { Database, storePath } from "../src/link/store/database.ts";
-import { Messages } from "../src/link/store/messages.ts";
-import { formatMs, formatRatio, inScratchFolder, medianTimes, type Row, runNode } from "./measure.ts";
+// The commands as whole processes against an empty Node, and a round trip through the MCP server.
+import { writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { LIMITS } from "../src/link/limits.ts";
+import { CLI } from "../test/support/cli.ts";
+import type { Sandbox } from "../test/support/sandbox.ts";
+import { startScript } from "../test/support/team.ts";
+import { compare, inSandbox, medianTimes, type Row } from "./measure.ts";
+import { flood, joinAs, startHub } from "./programs/link.ts";
 
-const CLI = join(root, "bin/pi-link.js");
-const ROUNDS = 21;
-const HISTORY = 100_000;
+const ROUNDS = 11;
+const TARGET = "at most 3x";
 
-type Env = NodeJS.ProcessEnv;
-type Case = [work: string, args: string[], target: string];
-
-export default async function measure(): Promise<Row[]> {
-  await buildIfStale();
-  return inScratchFolder(async (folder) => {
-    const env = { HOME: folder, PI_LINK_DIR: join(folder, "link"), PI_LINK_PORT: String(await freePort()) };
-    await (await joinLink({ name: "builder", env })).leave();
-    const alone = await compare(env, [["send, with no hub", ["send", "builder", "Hello"], "3x"]]);
-
-    const hub = spawn(process.execPath, [CLI, "hub"], { env });
-    await once(hub.stdout, "data");
-    const served = await compare(env, [
-      ["status", ["status"], "3x"],
-      ["status --json", ["status", "--json"], "3x"],
-      ["send", ["send", "builder", "Hello"], "3x"],
-    ]).finally(() => hub.kill());
-    await once(hub, "exit");
-
-    fillStore(env);
-    const logs = await compare(env, [
-      [`log, of ${HISTORY} messages`, ["log"], ""],
-      [`log NAME, who is in none of ${HISTORY}`, ["log", "nobody"], ""],
-    ]);
-    return [...served, ...alone, ...logs];
-  });
+interface Case {
+  work: string;
+  args: string[];
+  input?: string;
+  target?: string;
 }
 
-async function compare(env: Env, cases: Case[]): Promise<Row[]> {
-  const commands = [["-e", "0"], ...cases.map(([, args]) => [CLI, ...args])];
-  const [empty, ...times] = await medianTimes(
-    ROUNDS,
-    ...commands.map((args) => () => runNode(args, { env })),
-  );
-  return cases.map(([work, , target], index) => ({
-    work,
-    measured: formatMs(times[index]),
-    baseline: `node -e 0: ${formatMs(empty)}`,
-    ratio: formatRatio(times[index], empty),
-    target,
-  }));
+export default async function commands(): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const measure of [withoutHub, withHub, withHistory, withCrowd, mcp])
+    rows.push(...(await inSandbox(measure)));
+  return rows;
 }
 
-function fillStore(env: Env): void {
-  const db = new Database(storePath(readConfig(env)), "write");
-  const messages = new Messages(db);
+async function withoutHub(sandbox: Sandbox): Promise<Row[]> {
+  await (await joinAs(sandbox, "builder")).close("leave");
+  // A Pi that ends at once leaves the launcher's own time.
+  const bin = sandbox.dir("bin");
+  writeFileSync(join(bin, "pi"), "#!/bin/sh\necho 1.11.0\n", { mode: 0o755 });
+  sandbox.env.PATH = bin + delimiter + sandbox.env.PATH;
+  return time(sandbox, [
+    { work: "send, with no hub", args: ["send", "builder", "Hello"], target: TARGET },
+    { work: "launch, until Pi starts", args: ["builder"] },
+    { work: "doctor, without Pi's own time", args: ["doctor"] },
+  ]);
+}
+
+async function withHub(sandbox: Sandbox): Promise<Row[]> {
+  await startHub(sandbox);
+  await startEcho(sandbox);
+  return time(sandbox, [
+    { work: "status", args: ["status"], target: TARGET },
+    { work: "send", args: ["send", "echo", "Hello"], target: TARGET },
+    {
+      work: "send, 256 KiB",
+      args: ["send", "echo", "-"],
+      input: "x".repeat(LIMITS.textBytes),
+      target: TARGET,
+    },
+    { work: "ask, answered at once", args: ["ask", "echo", "Hello"] },
+    { work: "wait, already online", args: ["wait", "echo"] },
+  ]);
+}
+
+async function withHistory(sandbox: Sandbox): Promise<Row[]> {
+  await startHub(sandbox);
   const text = "A report of some length. ".repeat(20);
-  db.run("BEGIN");
-  for (let n = 0; n < HISTORY; n++) {
-    const mail = {
-      type: "chat",
-      id: `m${n}`,
-      from: "lead",
-      to: "builder",
-      at: Date.now(),
-      hops: 1,
-      text,
-    } as const;
-    messages.add(mail, JSON.stringify(mail), null);
-  }
-  db.run("COMMIT");
-  db.close();
+  await flood(await joinAs(sandbox, "a"), await joinAs(sandbox, "b"), {
+    text,
+    count: 100_000,
+    inFlight: 1000,
+  });
+  return time(sandbox, [
+    { work: "log, of 100,000 messages", args: ["log"] },
+    { work: "log NAME, who is in none of them", args: ["log", "nobody"] },
+  ]);
 }
 
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as { port: number };
-  await once(server.close(), "close");
-  return port;
+async function withCrowd(sandbox: Sandbox): Promise<Row[]> {
+  await startHub(sandbox);
+  await Promise.all(Array.from({ length: 1000 }, (_, index) => joinAs(sandbox, `worker@team-${index % 50}`)));
+  return time(sandbox, [{ work: "status, of 1,000 terminals", args: ["status"] }]);
+}
+
+async function mcp(sandbox: Sandbox): Promise<Row[]> {
+  await startHub(sandbox);
+  await startEcho(sandbox);
+  const direct = await startScript(sandbox, "direct");
+  const client = new Client({ name: "bench", version: "1" });
+  const server = { command: process.execPath, args: [CLI, "mcp", "--name", "mcp"] };
+  await client.connect(new StdioClientTransport({ ...server, env: sandbox.env as Record<string, string> }));
+  const [ours, baseline] = await medianTimes(
+    200,
+    async () => {
+      await client.callTool({ name: "link_ask", arguments: { to: ["echo"], message: "Hello" } });
+      await client.callTool({ name: "link_wait", arguments: {} });
+    },
+    () => direct.ask("echo", "Hello"),
+  );
+  await client.close();
+  return [compare("MCP round trip: link_ask, then link_wait", ours, baseline, "the library's ask")];
+}
+
+async function startEcho(sandbox: Sandbox): Promise<void> {
+  const echo = await startScript(sandbox, "echo");
+  const serve = async () => {
+    for (;;) {
+      const { from, text, ask } = await echo.receive();
+      if (ask) await echo.send(from, text, { replyTo: ask });
+    }
+  };
+  // It ends by leaving.
+  serve().catch(() => {});
+}
+
+async function time(sandbox: Sandbox, cases: Case[]): Promise<Row[]> {
+  const job = (args: string[], input?: string) => async () => {
+    const { code, stderr, stdout } = await sandbox.run("node", args, { input });
+    if (code !== 0) throw new Error(`${args.join(" ")} failed: ${stderr || stdout}`);
+  };
+  const jobs = cases.map(({ args, input }) => job([CLI, ...args], input));
+  const [empty, ...times] = await medianTimes(ROUNDS, job(["-e", "0"]), ...jobs);
+  return cases.map(({ work, target }, index) => compare(work, times[index], empty, "node -e 0", target));
 }

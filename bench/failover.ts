@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Child } from "../test/support/child.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { formatMs, formatRatio, percentile, type Row } from "./measure.ts";
-import { flood, inSandbox, joinAs, startHub, startProgram } from "./programs/link.ts";
+import { compare, formatRatio, inSandbox, percentile, type Row } from "./measure.ts";
+import { flood, joinAs, startHub, startProgram } from "./programs/link.ts";
 
 const TERMINALS = 10;
 const KILLS = 15;
@@ -15,20 +15,14 @@ export default async function failover(): Promise<Row[]> {
   const bare = await inSandbox((sandbox) => takeOverTime(sandbox, "racer"));
   const [empty, full] = [await measureStore(async () => {}), await measureStore(fill)];
   return [
-    {
-      work: "Hub death to the next delivery, 10 terminals",
-      measured: formatMs(empty.ms),
-      baseline: `${formatMs(bare)}, a bare race for the port`,
-      ratio: formatRatio(empty.ms, bare),
-      target: "at most 100 ms",
-    },
-    {
-      work: "The same, with a full store",
-      measured: formatMs(full.ms),
-      baseline: `${formatMs(empty.ms)}, an empty store`,
-      ratio: formatRatio(full.ms, empty.ms),
-      target: "at most 1.5x",
-    },
+    compare(
+      "Hub death to the next delivery, 10 terminals",
+      empty.ms,
+      bare,
+      "a bare race for the port",
+      "at most 100 ms",
+    ),
+    compare("The same, with a full store", full.ms, empty.ms, "an empty store", "at most 1.5x"),
     {
       work: "Hub memory with a full store",
       measured: `${full.megabytes} MB`,

@@ -3,8 +3,8 @@ import { AckPolicy, RetentionPolicy } from "@nats-io/jetstream";
 import { Machine } from "../test/fleet/machines.ts";
 import { NATS_SERVER, type NatsServer, World } from "../test/fleet/nats.ts";
 import { until } from "../test/support/wait.ts";
-import { formatMs, formatRatio, medianTimes, percentile, type Row } from "./measure.ts";
-import { drain, flood, joinAs, timed } from "./programs/link.ts";
+import { compare, medianTimes, percentile, type Row, timed } from "./measure.ts";
+import { drain, flood, joinAs } from "./programs/link.ts";
 
 const TEXT = "x".repeat(200);
 const BURST = { count: 10_000, inFlight: 1000 };
@@ -23,24 +23,19 @@ export default async function fleet(): Promise<Row[]> {
     return [];
   }
   return [
-    ...(await compare("one NATS server", async (world) => [await world.nats()])),
-    ...(await compare("three NATS nodes", (world) => world.cluster())),
+    ...(await measureOn("one NATS server", async (world) => [await world.nats()])),
+    ...(await measureOn("three NATS nodes", (world) => world.cluster())),
   ];
 }
 
-async function compare(label: string, start: (world: World) => Promise<NatsServer[]>): Promise<Row[]> {
+async function measureOn(label: string, start: (world: World) => Promise<NatsServer[]>): Promise<Row[]> {
   const world = new World();
   try {
     const servers = await start(world);
     const routes = [await throughLink(world, servers), await throughJetStream(world, servers)];
     const bursts = await medianTimes(3, ...routes.map((route) => route.burst));
-    const row = (work: string, [ours, bare]: number[]): Row => ({
-      work: `${work} across machines, ${label}`,
-      measured: formatMs(ours),
-      baseline: `${formatMs(bare)}, bare JetStream`,
-      ratio: formatRatio(ours, bare),
-      target: TARGET,
-    });
+    const row = (work: string, [ours, bare]: number[]): Row =>
+      compare(`${work} across machines, ${label}`, ours, bare, "bare JetStream", TARGET);
     return [row("One message", await latencies(routes)), row("10,000 messages", bursts)];
   } finally {
     world.dispose();

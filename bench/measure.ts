@@ -1,7 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { Sandbox } from "../test/support/sandbox.ts";
 
 /** One line of the report. Each topic's default export resolves to an array of these. */
 export interface Row {
@@ -17,17 +15,24 @@ export function percentile(samples: number[], fraction: number): number {
   return sorted[Math.min(sorted.length - 1, Math.floor(sorted.length * fraction))] ?? Number.NaN;
 }
 
-/** Each job's median time in ms, after a warm-up. The jobs take turns, so that noise hits them alike. */
-export async function medianTimes(rounds: number, ...jobs: (() => unknown)[]): Promise<number[]> {
-  const samples = jobs.map((): number[] => []);
+export async function timed(work: () => unknown): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** Each sampler's median, after a warm-up. The samplers take turns, so that noise hits them alike. */
+export async function medians(rounds: number, ...samplers: (() => Promise<number>)[]): Promise<number[]> {
+  const samples = samplers.map((): number[] => []);
   for (let round = 0; round <= rounds; round++) {
-    for (const [index, job] of jobs.entries()) {
-      const start = performance.now();
-      await job();
-      if (round > 0) samples[index].push(performance.now() - start);
-    }
+    for (const [index, sample] of samplers.entries()) samples[index].push(await sample());
   }
-  return samples.map((times) => percentile(times, 0.5));
+  return samples.map((times) => percentile(times.slice(1), 0.5));
+}
+
+/** Each job's median time in ms. */
+export function medianTimes(rounds: number, ...jobs: (() => unknown)[]): Promise<number[]> {
+  return medians(rounds, ...jobs.map((job) => () => timed(job)));
 }
 
 interface NodeOptions {
@@ -49,16 +54,21 @@ export function peakMegabytes(args: string[], options?: NodeOptions): number {
   return (Number(stderr.trim().split("\n").at(-1)) * 1024) / 1e6;
 }
 
-export async function inScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = mkdtempSync(join(tmpdir(), "pi-link-bench-"));
+export async function inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
+  const sandbox = await Sandbox.create();
   try {
-    return await work(folder);
+    return await work(sandbox);
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    sandbox.dispose();
   }
 }
 
-export function formatMs(ms: number): string {
+export function compare(work: string, ms: number, baseline: number, against: string, target = ""): Row {
+  const ratio = formatRatio(ms, baseline);
+  return { work, measured: formatMs(ms), baseline: `${formatMs(baseline)}, ${against}`, ratio, target };
+}
+
+function formatMs(ms: number): string {
   return ms >= 1000 ? `${(ms / 1000).toFixed(2)} s` : `${Number(ms.toPrecision(3))} ms`;
 }
 

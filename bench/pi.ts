@@ -6,8 +6,8 @@ import { call, hold } from "../test/support/model.ts";
 import { type Pi, type PiOptions, startPi } from "../test/support/pi.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { footerShows, numbers, startTeam } from "../test/support/team.ts";
-import { formatMs, formatRatio, medianTimes, percentile, type Row } from "./measure.ts";
-import { flood, inSandbox, joinAs, timed } from "./programs/link.ts";
+import { compare, inSandbox, medians, medianTimes, percentile, type Row, timed } from "./measure.ts";
+import { flood, joinAs } from "./programs/link.ts";
 
 /** Lets the last round's work end, so that each sample starts from rest. */
 const REST_MS = 30;
@@ -18,16 +18,6 @@ export default async function pi(): Promise<Row[]> {
     rows.push(...(await inSandbox(measure)));
   }
   return rows;
-}
-
-function compare(work: string, ours: number, baseline: number, what: string, target = ""): Row {
-  return {
-    work,
-    measured: formatMs(ours),
-    baseline: `${formatMs(baseline)}, ${what}`,
-    ratio: formatRatio(ours, baseline),
-    target,
-  };
 }
 
 /** From `begin`'s returned moment to the model's request, in a Pi that was at rest. */
@@ -46,14 +36,6 @@ const prompt = (pi: Pi) => () =>
     await pi.prompt("Hello");
     return began;
   });
-
-async function medians(rounds: number, ...samplers: (() => Promise<number>)[]): Promise<number[]> {
-  const samples = samplers.map((): number[] => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, sample] of samplers.entries()) samples[index].push(await sample());
-  }
-  return samples.map((times) => percentile(times, 0.5));
-}
 
 async function handOff(sandbox: Sandbox): Promise<Row[]> {
   const { a, b } = await startTeam(sandbox, { a: {}, b: {} });

@@ -1,19 +1,11 @@
 // Session lookup through the built CLI, on a generated history in the page cache.
-import { createReadStream, globSync, linkSync, mkdirSync, realpathSync } from "node:fs";
+import { createReadStream, globSync, linkSync, mkdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { folderNameOf } from "../src/link/sessions/location.ts";
 import { CLI } from "../test/support/cli.ts";
 import { header, jsonLines, linkName, message, writeFile } from "../test/support/session-files.ts";
-import {
-  formatMs,
-  formatRatio,
-  inScratchFolder,
-  medianTimes,
-  peakMegabytes,
-  type Row,
-  runNode,
-} from "./measure.ts";
+import { compare, inSandbox, medianTimes, peakMegabytes, type Row, runNode } from "./measure.ts";
 
 const SESSIONS = 2000;
 const PROJECTS = 100;
@@ -27,8 +19,7 @@ const TURN = jsonLines([
 ]);
 
 export default function sessions(): Promise<Row[]> {
-  return inScratchFolder(async (scratch) => {
-    const cwd = realpathSync(scratch);
+  return inSandbox(async ({ workDir: cwd }) => {
     const [alone, history, tenfold] = ["alone", "history", "tenfold"].map((name) => join(cwd, name));
     writeHistory(alone, cwd, PROJECTS);
     writeHistory(history, cwd, 1);
@@ -57,24 +48,20 @@ export default function sessions(): Promise<Row[]> {
       job(["-e", "0"]),
     );
     return [
-      compare("list -g --json, 2,000 sessions, 1 GB", all, parsed, "parsing every line", 0.1),
+      compare("list -g --json, 2,000 sessions, 1 GB", all, parsed, "parsing every line", "at most 0.1x"),
       memory("its peak memory", peakMegabytes(listAll, options), "under 120 MB"),
-      compare("list -g --json, 20,000 sessions, 10 GB", large, all, "a tenth of the history", 10),
+      compare("list -g --json, 20,000 sessions, 10 GB", large, all, "a tenth of the history", "at most 10x"),
       memory("its peak memory", peakMegabytes(listTenfold, options), ""),
-      compare("resolve, 20 of 2,000 sessions in scope", scoped, scopedAlone, "those 20 alone", 1.1),
-      compare("start-up: list, no sessions", startUp, node, "node -e 0", 2.2),
+      compare(
+        "resolve, 20 of 2,000 sessions in scope",
+        scoped,
+        scopedAlone,
+        "those 20 alone",
+        "at most 1.1x",
+      ),
+      compare("start-up: list, no sessions", startUp, node, "node -e 0", "at most 2.2x"),
     ];
   });
-}
-
-function compare(work: string, ms: number, baseline: number, against: string, limit: number): Row {
-  return {
-    work,
-    measured: formatMs(ms),
-    baseline: `${formatMs(baseline)}, ${against}`,
-    ratio: formatRatio(ms, baseline),
-    target: `at most ${limit}x`,
-  };
 }
 
 function memory(work: string, megabytes: number, target: string): Row {

@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { formatMs, formatRatio, medianTimes, percentile, type Row } from "./measure.ts";
-import { drain, flood, inSandbox, joinAs, startHub, startProgram, timed } from "./programs/link.ts";
+import { compare, formatRatio, inSandbox, medians, medianTimes, type Row, timed } from "./measure.ts";
+import { drain, flood, joinAs, startHub, startProgram } from "./programs/link.ts";
 
 const JOINS = 1000;
 
@@ -68,19 +68,12 @@ function backlog(): Promise<Row> {
         await receiver.close("leave");
       });
     };
-    const samples: number[][] = [[], []];
-    for (let round = 0; round < 5; round++) {
-      samples[0].push(await collect(10_000));
-      samples[1].push(await collect(1000));
-    }
-    const [large, small] = samples.map((times) => percentile(times, 0.5));
-    return {
-      work: "Collecting a backlog of 10,000",
-      measured: formatMs(large),
-      baseline: `${formatMs(small)}, a backlog of 1,000`,
-      ratio: formatRatio(large, small),
-      target: "at most 10x",
-    };
+    const [large, small] = await medians(
+      5,
+      () => collect(10_000),
+      () => collect(1000),
+    );
+    return compare("Collecting a backlog of 10,000", large, small, "a backlog of 1,000", "at most 10x");
   });
 }
 
@@ -108,13 +101,8 @@ async function joins(): Promise<Row> {
       });
     return timed(() => Promise.all(names.map(join)));
   });
-  return {
-    work: "1,000 terminals join one group",
-    measured: formatMs(ours),
-    baseline: `${formatMs(naive)}, the full roster at each join`,
-    ratio: formatRatio(naive, ours),
-    target: "at least 10x",
-  };
+  const row = compare("1,000 terminals join one group", ours, naive, "the full roster at each join");
+  return { ...row, ratio: `${formatRatio(naive, ours)} as fast`, target: "at least 10x" };
 }
 
 function open(sandbox: Sandbox, name: string): WebSocket {

@@ -5,7 +5,7 @@ import { readConfig } from "../../src/link/config.ts";
 import { newIdentity, openMember } from "../../src/link/open.ts";
 import type { Child } from "../../test/support/child.ts";
 import { CLI } from "../../test/support/cli.ts";
-import { Sandbox } from "../../test/support/sandbox.ts";
+import type { Sandbox } from "../../test/support/sandbox.ts";
 
 /** Starts a program of this folder, and waits for its first line. */
 export async function startProgram(sandbox: Sandbox, name: string, ...args: string[]): Promise<Child> {
@@ -58,19 +58,4 @@ export async function flood(
   };
   send(load.inFlight);
   await Promise.all([drain(receiver, load.count, send), receipt]);
-}
-
-export async function inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Promise<T> {
-  const sandbox = await Sandbox.create();
-  try {
-    return await work(sandbox);
-  } finally {
-    sandbox.dispose();
-  }
-}
-
-export async function timed(work: () => Promise<unknown>): Promise<number> {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
 }

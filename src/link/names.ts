@@ -42,7 +42,7 @@ export function groupOf(name: string): string {
 }
 
 /** `name` with `suffix` before its group, shortened where it would outgrow the limit. */
-export function withSuffix(name: string, suffix: string): string {
+function withSuffix(name: string, suffix: string): string {
   const at = name.includes("@") ? name.indexOf("@") : name.length;
   const room = Math.max(0, LIMITS.nameChars - suffix.length - (name.length - at));
   return cut(name.slice(0, at), room) + suffix + name.slice(at);
