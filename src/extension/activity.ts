@@ -27,6 +27,8 @@ export class Activity {
   private dialogs = 0;
   private summarising = false;
   private failed = false;
+  /** A model that has just replied is usable, even if Pi finds its key only when it needs it. */
+  private provenModel: unknown;
   private context: Context | undefined;
   private cancelMeasure: (() => void) | undefined;
   private shown = { status: "", since: 0 };
@@ -94,6 +96,7 @@ export class Activity {
     );
     on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
+      this.provenModel = message.stopReason === "error" ? undefined : scope.ctx.model;
       this.cancelMeasure ??= scope.after(MEASURE_DELAY_MS, update(() => this.measure()) as () => void);
     });
   }
@@ -105,7 +108,7 @@ export class Activity {
   /** Without one, Pi would take a message in and answer it with an error. */
   get hasModel(): boolean {
     const { model, modelRegistry } = this.scope.ctx;
-    return model !== undefined && modelRegistry.hasConfiguredAuth(model);
+    return model !== undefined && (model === this.provenModel || modelRegistry.hasConfiguredAuth(model));
   }
 
   settled(failed: boolean): void {

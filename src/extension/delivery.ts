@@ -1,18 +1,23 @@
-import type { AgentEndEvent, TurnEndEvent, TurnEndEventResult } from "@earendil-works/pi-coding-agent";
-import type { Agent, RunResult, Runtime } from "../link/agent/agent.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type {
+  InputEvent,
+  InputEventResult,
+  TurnEndEvent,
+  TurnEndEventResult,
+} from "@earendil-works/pi-coding-agent";
+import type { Agent, Readiness, RunResult, Runtime } from "../link/agent/agent.ts";
 import { formatBatch } from "../link/agent/batch.ts";
 import { type Letter, wakes } from "../link/client/inbox.ts";
 import type { Activity } from "./activity.ts";
+import { Holds } from "./holds.ts";
 import { BATCH_TYPE, type BatchDetails } from "./panel.ts";
 import { Receipts } from "./receipts.ts";
+import { watchRuns } from "./runs.ts";
 import type { Scope } from "./scope.ts";
 
-/** Pi calls itself idle while it prepares a prompt, and fails that prompt if another run starts first. */
-const PROMPT_MS = 1000;
-/** The same goes for a prompt on the command line, which Pi submits once its screen is up. */
-const STARTUP_MS = 300;
 /** Pi puts a message off while other extensions react to a run's end, so only long idleness proves it lost. */
 const LOST_AFTER_IDLE_SECONDS = 30;
+const FINISH = { polls: 200, ms: 25 };
 
 interface BatchMessage {
   customType: string;
@@ -39,70 +44,65 @@ export class Delivery implements Runtime {
   private readonly activity: Activity;
   private readonly owner: Owner;
   private readonly receipts: Receipts;
-  private lastRun: RunResult = resultOf([]);
-  private cancelHold: (() => void) | undefined;
+  private readonly holds: Holds;
+  /** The present run was started by mail. */
+  private isOwnRun = false;
   /** Set while a batch is on its way through `sendMessage`. */
   private cancelLossWatch: (() => void) | undefined;
   private offTurnEnd: (() => void) | undefined;
 
-  constructor(scope: Scope, activity: Activity, owner: Owner) {
+  constructor(scope: Scope, activity: Activity, isStarting: boolean, owner: Owner) {
     this.scope = scope;
     this.activity = activity;
     this.owner = owner;
     this.receipts = new Receipts(scope.ctx);
-    if (scope.ctx.mode === "tui") this.holdFor(STARTUP_MS);
+    this.holds = new Holds(scope, isStarting, () => owner.agent().nudge());
 
     const { on } = scope;
-    on("input", ({ source }) => {
-      if (!activity.running) this.holdFor(PROMPT_MS);
-      if (source !== "extension") owner.agent().humanSpoke();
-    });
-    // Mail is for the session to come, and a run that this aborts was not stopped by Esc.
-    on("session_before_switch", () => this.holdFor(PROMPT_MS));
-    on("session_before_fork", () => this.holdFor(PROMPT_MS));
+    on("input", (event) => this.prompted(event));
     on("before_agent_start", ({ messageType }) => {
-      this.release();
       const message = messageType === "user" ? this.takeForRun() : undefined;
       return message && { message };
     });
     // Pi appends a message only after announcing its end.
-    on(
-      "message_end",
-      scope.deferred(() => this.collect()),
-    );
+    const collectSoon = scope.deferred(() => this.collect());
+    on("message_end", collectSoon);
     on("turn_start", () => this.collect());
     on("tool_execution_start", () => this.collect());
-    on("agent_end", ({ messages }) => {
-      this.lastRun = resultOf(messages);
+    watchRuns(scope, {
+      replied: (result) => owner.agent().settled(result),
+      settled: (result, wasStopped) => this.settled(result, wasStopped),
     });
-    on("agent_settled", ({ aborted }) => this.settled(aborted));
   }
 
-  readiness(): "idle" | "running" | "blocked" {
+  readiness(): Readiness {
     const { activity, scope } = this;
     if (activity.running) return "running";
+    if (!this.isIdle()) return "busy";
     // `pi -p` runs its prompts and exits. A run of ours would make them fail.
     const takesRuns = scope.ctx.mode === "tui" || scope.ctx.mode === "rpc";
-    const isFree = this.isIdle() && !this.cancelHold && !this.receipts.awaitsPlacement;
+    const isFree = !this.holds.active && !this.receipts.awaitsPlacement;
     return takesRuns && isFree && activity.hasModel ? "idle" : "blocked";
   }
 
   deliver(batch: Letter[]): void {
-    this.scope.pi.sendMessage(this.handOver(batch), { triggerTurn: wakes(batch) });
+    this.isOwnRun = wakes(batch);
+    this.scope.pi.sendMessage(this.handOver(batch), { triggerTurn: this.isOwnRun });
     this.watchForLoss(LOST_AFTER_IDLE_SECONDS);
-    if (!wakes(batch)) this.collect();
+    if (!this.isOwnRun) this.collect();
   }
 
   /** Pi copies the whole session for each turn that has a `turn_end` handler, so ours is there only if needed. */
   changed(): void {
-    if (!this.scope.isOpen) return;
-    this.owner.refresh();
-    if (this.owner.agent().member.inbox.size > 0) {
-      this.offTurnEnd ??= this.scope.on("turn_end", (event) => this.turnEnded(event));
-    } else {
-      this.offTurnEnd?.();
-      this.offTurnEnd = undefined;
-    }
+    this.scope.guard(() => {
+      this.owner.refresh();
+      if (this.owner.agent().member.inbox.size > 0) {
+        this.offTurnEnd ??= this.scope.on("turn_end", (event) => this.turnEnded(event));
+      } else {
+        this.offTurnEnd?.();
+        this.offTurnEnd = undefined;
+      }
+    });
   }
 
   async compact(customInstructions: string | undefined): Promise<void> {
@@ -123,9 +123,27 @@ export class Delivery implements Runtime {
     }
   }
 
-  /** The last chance to acknowledge what has reached the session. */
-  finish(): void {
-    this.collect();
+  /** Acknowledges what has reached the session. What is still on its way there would otherwise come twice. */
+  async finish(): Promise<void> {
+    for (let polls = 0; polls < FINISH.polls; polls++) {
+      this.scope.guard(() => this.collect());
+      if (!this.receipts.awaitsPlacement) return;
+      await sleep(FINISH.ms);
+    }
+  }
+
+  private prompted({
+    text,
+    images = [],
+    source,
+    streamingBehavior,
+  }: InputEvent): InputEventResult | undefined {
+    if (source !== "extension") this.owner.agent().humanSpoke();
+    if (streamingBehavior || !this.isOwnRun || this.scope.ctx.isIdle()) return undefined;
+    // Mail started a run while this prompt was on its way here. Pi would refuse it, so it joins that run.
+    const options = { deliverAs: "steer", expandPromptTemplates: true } as const;
+    this.scope.pi.sendUserMessage([{ type: "text", text }, ...images], options);
+    return { action: "handled" };
   }
 
   private isIdle(): boolean {
@@ -133,10 +151,9 @@ export class Delivery implements Runtime {
   }
 
   private turnEnded(event: TurnEndEvent): TurnEndEventResult | undefined {
-    const { ctx } = this.scope;
-    if (event.outcome !== "completed" || ctx.signal?.aborted) return undefined;
+    if (event.outcome !== "completed" || this.scope.ctx.signal?.aborted) return undefined;
     // A run that is about to end is left to: its final text answers its own asks, not those of the next batch.
-    if (event.toolResults.length === 0 && !ctx.hasPendingMessages()) return undefined;
+    if (event.toolResults.length === 0) return undefined;
     const message = this.takeForRun();
     return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
   }
@@ -169,15 +186,13 @@ export class Delivery implements Runtime {
     this.cancelLossWatch = undefined;
   }
 
-  private settled(aborted: boolean): void {
-    const result: RunResult = aborted ? { outcome: "failed", text: "Its run was aborted." } : this.lastRun;
+  private settled(result: RunResult, wasStopped: boolean): void {
+    this.isOwnRun = false;
     this.collect();
     if (!this.cancelLossWatch) this.giveBack();
-    this.activity.settled(!aborted && result.outcome === "failed");
+    this.activity.settled(!wasStopped && result.outcome === "failed");
     this.owner.agent().settled(result);
-    if (!aborted || this.cancelHold) return;
-    // /compact aborts a run too. Only if Pi then stays idle did the human mean to stop the agent.
-    this.holdFor(0, () => this.scope.ctx.isIdle() && this.owner.agent().interrupted());
+    if (wasStopped) this.holds.afterAbort(() => this.owner.agent().interrupted());
   }
 
   private watchForLoss(secondsLeft: number): void {
@@ -195,27 +210,4 @@ export class Delivery implements Runtime {
     if (lost.length > 0) this.owner.agent().lost(lost);
     this.cancelLossWatch = undefined;
   }
-
-  private holdFor(ms: number, then?: () => void): void {
-    this.release();
-    this.cancelHold = this.scope.after(ms, () => {
-      this.release();
-      then?.();
-      this.owner.agent().nudge();
-    });
-  }
-
-  private release(): void {
-    this.cancelHold?.();
-    this.cancelHold = undefined;
-  }
-}
-
-function resultOf(messages: AgentEndEvent["messages"]): RunResult {
-  const last = messages.findLast((message) => message.role === "assistant");
-  if (last?.stopReason === "error" || last?.stopReason === "aborted") {
-    return { outcome: "failed", text: last.errorMessage ?? "Its model gave an error." };
-  }
-  const text = last?.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
-  return { outcome: "finished", text: text?.trim() || "(It ended without any text.)" };
 }

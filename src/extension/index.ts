@@ -1,7 +1,8 @@
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
 import { renderLinkTools } from "./calls.ts";
 import { BATCH_TYPE, renderBatch } from "./panel.ts";
-import { hasCarried, readSaved } from "./saved.ts";
+import { readSaved } from "./saved.ts";
+import { predecessor } from "./succession.ts";
 import type { Switchboard } from "./switchboard.ts";
 
 const COMMANDS = {
@@ -30,6 +31,7 @@ export default function piLink(pi: ExtensionAPI): void {
   }
 
   let switchboard: Promise<Switchboard> | undefined;
+  let hasEnded = false;
   const load = (ctx: ExtensionContext): Promise<Switchboard> =>
     (switchboard ??= import("./switchboard.ts").then(({ Switchboard }) => new Switchboard(pi, ctx)));
 
@@ -38,15 +40,21 @@ export default function piLink(pi: ExtensionAPI): void {
   for (const [name, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(name, {
       description,
-      handler: async (args, ctx) => (await load(ctx)).command(name as CommandName, args),
+      async handler(args, ctx) {
+        if (!hasEnded) await (await load(ctx)).command(name as CommandName, args);
+      },
     });
   }
   pi.on("session_start", async ({ reason }, ctx) => {
     const flagged = pi.getFlag("link") || pi.getFlag("link-name") !== undefined;
     const { name, active } = readSaved(ctx);
-    if (flagged || active || name !== undefined || hasCarried()) await (await load(ctx)).start(reason);
+    const follows = reason !== "startup" && predecessor() !== undefined;
+    if (flagged || active || name !== undefined || follows) await (await load(ctx)).start(reason);
   });
-  pi.on("session_shutdown", async ({ reason }) => (await switchboard)?.stop(reason));
+  pi.on("session_shutdown", async ({ reason }) => {
+    hasEnded = true;
+    await (await switchboard)?.stop(reason);
+  });
 }
 
 /** Throwing from the factory would keep Pi from starting. */

@@ -1,5 +1,4 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Handover } from "./terminal.ts";
 
 /** What a session remembers about the link. The entries are those of pi-link 0.5, with more fields. */
 export interface Saved {
@@ -33,29 +32,4 @@ export function saveName(pi: ExtensionAPI, ctx: ExtensionContext, name: string, 
 
 export function saveActive(pi: ExtensionAPI, ctx: ExtensionContext, active: boolean): void {
   pi.appendEntry("link-active", { active, sessionId: ctx.sessionManager.getSessionId() });
-}
-
-/** What one session of a terminal leaves for the next. Plain data, as /reload may bring new code. */
-export interface Carried extends Saved {
-  sessionId: string;
-  /** Present if the link was on. */
-  handover?: Handover;
-}
-
-// Module variables do not outlast /reload, and the environment would leak into child processes.
-const CARRIED = Symbol.for("pi-link.carried");
-const processWide = globalThis as { [CARRIED]?: Carried };
-
-export function hasCarried(): boolean {
-  return processWide[CARRIED] !== undefined;
-}
-
-export function carry(carried: Carried): void {
-  processWide[CARRIED] = carried;
-}
-
-export function takeCarried(): Carried | undefined {
-  const carried = processWide[CARRIED];
-  delete processWide[CARRIED];
-  return carried;
 }

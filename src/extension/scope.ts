@@ -33,6 +33,11 @@ export class Scope {
     return this.open;
   }
 
+  /** For code that reaches Pi from a socket's callback, or after an await. */
+  guard(run: () => void): void {
+    if (this.open) contain(run);
+  }
+
   after(ms: number, run: () => void): () => void {
     const cancel = this.own(
       this.clock.after(ms, () => {
@@ -58,10 +63,11 @@ export class Scope {
 
   close(): void {
     this.open = false;
-    for (const undo of this.undo) undo();
+    for (const undo of this.undo) contain(undo);
   }
 
-  private own(undo: () => void): () => void {
+  /** Makes sure that `undo` runs by the end of the scope, and only once. */
+  own(undo: () => void): () => void {
     const once = (): void => void (this.undo.delete(once) && undo());
     this.undo.add(once);
     return once;

@@ -10,8 +10,9 @@ import { messageOf } from "../link/errors.ts";
 import { adoptName, checkName, randomName } from "../link/names.ts";
 import { newIdentity } from "../link/open.ts";
 import type { CommandName } from "./index.ts";
-import { type Carried, carry, readSaved, type Saved, saveActive, saveName, takeCarried } from "./saved.ts";
+import { readSaved, type Saved, saveActive, saveName } from "./saved.ts";
 import { notify } from "./screen.ts";
+import { type Legacy, predecessor, takeOffice } from "./succession.ts";
 import { type Handover, surrender, Terminal } from "./terminal.ts";
 
 /** Whether this session is on the link, and under which name: by flags, saved entries and slash commands. */
@@ -19,32 +20,35 @@ export class Switchboard {
   private readonly pi: ExtensionAPI;
   private readonly ctx: ExtensionContext;
   private readonly saved: Saved;
+  private readonly sessionId: string;
+  /** The name that the terminal took from the Pi session, for want of a saved one. */
+  private adopted: string | undefined;
   private terminal: Terminal | undefined;
   /** A hub that died before it heard us leave still keeps the name for this identity. */
   private lastStay: Identity | undefined;
   /** Starts, stops and commands run one at a time, so that none meets another half done. */
-  private queue: Promise<void> = Promise.resolve();
+  private queue: Promise<unknown> = Promise.resolve();
+  private started: Promise<void> | undefined;
+  private legacy: Promise<Legacy> | undefined;
+  private readonly retire = (): Promise<Legacy> => this.end("return");
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
     this.pi = pi;
     this.ctx = ctx;
     this.saved = readSaved(ctx);
+    this.sessionId = ctx.sessionManager.getSessionId();
+    if (!predecessor()) takeOffice(this.retire);
   }
 
+  /** Overlapping reloads start one session twice. */
   start(reason: SessionStartEvent["reason"]): Promise<void> {
-    return this.inTurn(() => {
-      const carried = reason === "startup" ? undefined : takeCarried();
-      return carried ? this.carryOn(carried, reason === "resume") : this.startFresh();
-    });
+    this.started ??= this.begin(reason);
+    return this.started;
   }
 
-  stop(reason: SessionShutdownEvent["reason"]): Promise<void> {
-    return this.inTurn(async () => {
-      const name = this.saved.name ?? (this.terminal && this.sessionName());
-      const handover = await this.disconnect(reason === "quit" ? "leave" : "return");
-      const sessionId = this.ctx.sessionManager.getSessionId();
-      if (reason !== "quit") carry({ ...this.saved, name, sessionId, handover });
-    });
+  async stop(reason: SessionShutdownEvent["reason"]): Promise<void> {
+    if (reason === "quit" && predecessor() === this.retire) takeOffice(undefined);
+    await this.end(reason === "quit" ? "leave" : "return");
   }
 
   command(name: CommandName, args: string): Promise<void> {
@@ -60,17 +64,34 @@ export class Switchboard {
     });
   }
 
+  private begin(reason: SessionStartEvent["reason"]): Promise<void> {
+    const previous = reason === "startup" ? undefined : predecessor();
+    if (!previous || previous === this.retire) return this.inTurn(() => this.startFresh());
+    takeOffice(this.retire);
+    return this.inTurn(async () => this.carryOn(await previous(), reason === "resume"));
+  }
+
+  private end(intent: "leave" | "return"): Promise<Legacy> {
+    this.legacy ??= this.queue.then(async () => {
+      const handover = await this.disconnect(intent);
+      const name = this.saved.name ?? (handover && this.adopted);
+      return { ...this.saved, name, sessionId: this.sessionId, handover };
+    });
+    return this.legacy;
+  }
+
   private startFresh(): void {
     const flag = this.pi.getFlag("link-name");
     if (flag !== undefined) this.choose(checkName(typeof flag === "string" ? flag : ""));
-    if (flag !== undefined || (this.saved.active ?? this.pi.getFlag("link"))) this.connect();
+    if (flag !== undefined || (this.saved.active ?? this.pi.getFlag("link")))
+      this.connect({ isStarting: true });
   }
 
   /** The terminal keeps its name and stays on or off, unless it resumes a session that says otherwise. */
-  private async carryOn(carried: Carried, resumed: boolean): Promise<void> {
+  private async carryOn(carried: Legacy, resumed: boolean): Promise<void> {
     const { pi, ctx, saved } = this;
     const { handover } = carried;
-    const isOther = carried.sessionId !== ctx.sessionManager.getSessionId();
+    const isOther = carried.sessionId !== this.sessionId;
     const keepsName = !isOther || saved.name === undefined || saved.name === carried.name;
     const active = (resumed && isOther ? saved.active : undefined) ?? handover !== undefined;
 
@@ -80,16 +101,16 @@ export class Switchboard {
     }
     if (isOther && !resumed && carried.active !== undefined) this.intend(carried.active);
     if (handover && !(active && keepsName)) await surrender(readConfig(process.env), handover);
-    if (active) this.connect(keepsName ? handover : undefined);
+    if (active) this.connect({ isStarting: true, handover: keepsName ? handover : undefined });
   }
 
   private async turnOn(): Promise<void> {
     this.intend(true);
-    if (this.terminal?.isOnline) notify(this.ctx, `Already connected as "${this.terminal.name}"`);
+    if (this.terminal?.state === "online") notify(this.ctx, `Already connected as "${this.terminal.name}"`);
     else {
       // Starting over tries again at once, and says again what is wrong.
       const handover = await this.disconnect("return");
-      await this.connect(handover && { ...handover, announce: true }).joined();
+      await this.connect({ isStarting: false, handover }).joined();
     }
   }
 
@@ -107,7 +128,11 @@ export class Switchboard {
       return;
     }
     this.choose(name);
-    if (this.terminal) await this.terminal.rename(name);
+    if (this.terminal?.state === "blocked") {
+      // No hub can take a rename, so the new name is the one to keep trying with.
+      await this.disconnect("leave");
+      await this.connect({ isStarting: false }).joined();
+    } else if (this.terminal) await this.terminal.rename(name);
     else notify(this.ctx, `✓ Saved the name "${name}". Join the link with /link-connect.`);
   }
 
@@ -122,13 +147,19 @@ export class Switchboard {
     this.saved.active = active;
   }
 
-  private connect(handover?: Handover): Terminal {
+  private connect({ isStarting, handover }: { isStarting: boolean; handover?: Handover }): Terminal {
     const { pi, ctx } = this;
-    const chosen = adoptName(this.saved.name ?? "") ?? this.sessionName();
+    this.adopted = this.sessionName();
+    const chosen = adoptName(this.saved.name ?? "") ?? this.adopted;
     const fresh = newIdentity(chosen ? "chosen" : "random", chosen ?? randomName(), ctx.cwd);
     if (this.lastStay?.name === fresh.name) fresh.terminal = this.lastStay.terminal;
     const identity = handover ? { ...handover.luggage.identity, cwd: ctx.cwd } : fresh;
-    this.terminal = new Terminal(pi, ctx, readConfig(process.env), identity, handover);
+    this.terminal = new Terminal(pi, ctx, {
+      config: readConfig(process.env),
+      identity,
+      handover,
+      isStarting,
+    });
     return this.terminal;
   }
 
@@ -145,6 +176,8 @@ export class Switchboard {
   }
 
   private inTurn(work: () => void | Promise<void>): Promise<void> {
+    // Whatever began now would outlive its session.
+    if (this.legacy) return Promise.resolve();
     const done = this.queue.then(work).catch((error: unknown) => notify(this.ctx, messageOf(error), "error"));
     this.queue = done.catch(() => {});
     return done;

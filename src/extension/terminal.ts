@@ -1,5 +1,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Agent, type Pause } from "../link/agent/agent.ts";
+import type { ClientState } from "../link/client/client.ts";
 import type { Identity, Luggage, Member } from "../link/client/member.ts";
 import type { Config } from "../link/config.ts";
 import { loadHub } from "../link/net/loopback.ts";
@@ -21,8 +22,14 @@ const PRELOAD_MS = 300;
 export interface Handover {
   luggage: Luggage;
   pause?: Pause;
-  /** Say that it has joined. A change of session does not. */
-  announce?: boolean;
+}
+
+interface Stay {
+  config: Config;
+  identity: Identity;
+  handover?: Handover;
+  /** Pi is starting the session, rather than running a slash command. */
+  isStarting: boolean;
 }
 
 /** A Pi session while it is on the link. */
@@ -34,13 +41,7 @@ export class Terminal {
   private readonly delivery: Delivery;
   private readonly screen: Screen;
 
-  constructor(
-    pi: ExtensionAPI,
-    ctx: ExtensionContext,
-    config: Config,
-    identity: Identity,
-    handover?: Handover,
-  ) {
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, { config, identity, handover, isStarting }: Stay) {
     const scope = new Scope(pi, ctx);
     const refresh = scope.deferred(() => this.screen.refresh(this.publish()));
     const activity = new Activity(scope, () => {
@@ -60,13 +61,14 @@ export class Terminal {
       },
       scope.clock,
     );
-    this.delivery = new Delivery(scope, activity, {
+    this.delivery = new Delivery(scope, activity, isStarting, {
       agent: () => this.agent,
       publish: () => this.publish(),
       refresh,
     });
     this.agent = new Agent(this.member, this.delivery, config.maxHops, handover?.pause);
-    this.screen = new Screen(scope, this.agent, handover ? (handover.announce ?? false) : true);
+    // Passing from one session to the next is no news.
+    this.screen = new Screen(scope, this.agent, !(isStarting && handover));
     this.member.client.on("state", refresh).on("roster", refresh);
     offerTools(scope, this.agent, () => {
       activity.measure();
@@ -82,8 +84,8 @@ export class Terminal {
     return this.member.name;
   }
 
-  get isOnline(): boolean {
-    return this.member.client.state.is === "online";
+  get state(): ClientState["is"] {
+    return this.member.client.state.is;
   }
 
   /** Waits out the attempt to join, and shows how it went. */
@@ -124,11 +126,13 @@ export class Terminal {
 
   async close(intent: "leave" | "return"): Promise<Handover> {
     const { scope, agent } = this;
-    this.delivery.finish();
     agent.stop();
+    await this.delivery.finish();
+    scope.guard(() => {
+      this.screen.clear();
+      if (intent === "leave") withdrawTools(scope.pi);
+    });
     scope.close();
-    this.screen.clear();
-    if (intent === "leave") withdrawTools(scope.pi);
     const luggage = await this.member.close(intent);
     if (intent === "leave" && luggage.unconfirmed.length > 0) {
       const messages = plural(luggage.unconfirmed.length, "message");

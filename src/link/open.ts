@@ -7,7 +7,8 @@ import { checkName } from "./names.ts";
 import { loopback } from "./net/loopback.ts";
 
 export function newIdentity(kind: Identity["kind"], name: string, cwd: string): Identity {
-  return { kind, name: checkName(name), terminal: randomId(16), pid: process.pid, cwd };
+  const started = Math.floor(performance.timeOrigin);
+  return { kind, name: checkName(name), terminal: randomId(16), pid: process.pid, started, cwd };
 }
 
 /** Joins this machine's link, hosting its hub if nobody else does. It connects in the background. */

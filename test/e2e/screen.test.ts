@@ -114,6 +114,23 @@ test("Esc keeps the mail, and the agent stays stopped", async ({ startTui, start
   await model.of("pi").requests.find("kept for later");
 });
 
+test("Esc during a retry's countdown stops the agent too", async ({ startTui, startScript, model }) => {
+  const peer = await startScript("peer");
+  const screen = await startTui("pi", {
+    ...SIZE,
+    settings: { retry: { enabled: true, baseDelayMs: 60_000 } },
+  });
+  await screen.waitFor("2 online");
+  model.of("pi").on("Work", { status: 503 });
+  await screen.type("Work");
+  await screen.waitFor("Retrying");
+  await peer.send("pi", "kept");
+  await screen.waitFor("1 waiting");
+  await screen.press("Escape");
+  await screen.waitFor("paused: after Esc");
+  expect(model.of("pi").requests.items).toHaveLength(1);
+});
+
 test("Ctrl+Z hands the hub on, and fg brings the terminal back to its mail", async ({
   startTui,
   startPi,

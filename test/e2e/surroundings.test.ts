@@ -175,8 +175,9 @@ test("a damaged store fails sends, and harms neither Pi nor the file", async ({ 
     text: expect.stringMatching(/The link store .* failed: .* Move that file aside/),
   });
   expect(readFileSync(store, "utf8")).toBe(rubbish);
+  await pi.slash("/link-name renamed");
   rmSync(store);
-  await footerShows(pi, "pi (hub) · 1 online");
+  await footerShows(pi, "renamed (hub) · 1 online");
 });
 
 test("`pi-link hub` takes over from a terminal, and gives back", async ({ startTeam, sandbox }) => {

@@ -9,6 +9,15 @@ import { until } from "../support/wait.ts";
 const MINUTE = 60_000;
 const statusOf = async ({ config }: TestLink) => (await fetchStatus(config)).status;
 
+test("a new process with its predecessor's pid, as in a container, gets the name", async ({ link }) => {
+  const hub = await link.hub();
+  await (await link.member("w")).close("return");
+  hub.stop();
+  await link.hub();
+  expect((await link.member("w")).name).toBe("w-2");
+  expect((await link.member("w", { started: Date.now() + 1 })).name).toBe("w");
+});
+
 test("mail that a dead hub had delivered is not delivered again", async ({ link }) => {
   const hub = await link.hub();
   const [sender, receiver] = [await link.member("sender"), await link.member("receiver")];

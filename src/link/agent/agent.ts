@@ -5,7 +5,7 @@ import { LIMITS } from "../limits.ts";
 import { cut } from "../text.ts";
 import { Ledger } from "./ledger.ts";
 
-/** How often a `blocked` runtime is asked again. Not all that blocks it reports its end. */
+/** How often a `busy` or `blocked` runtime is asked again. Not all that holds it up reports its end. */
 const RETRY_MS = 100;
 /** The longest wait for messages that a sender has announced with `more`. */
 const LINGER_MS = 250;
@@ -18,10 +18,15 @@ export interface RunResult {
   text: string;
 }
 
+/**
+ * `running` lasts until `Agent.settled` is called. `busy` is other work, which may yet turn out to be a run.
+ * `blocked` is at rest, but unable to start one.
+ */
+export type Readiness = "idle" | "running" | "busy" | "blocked";
+
 /** The agent program, as delivery sees it. Nothing here may throw. */
 export interface Runtime {
-  /** `running` lasts until `Agent.settled` is called. */
-  readiness(): "idle" | "running" | "blocked";
+  readiness(): Readiness;
   /** Puts a batch into the idle session, starting a run if it `wakes`. Leads to `stored` or `lost`. */
   deliver(batch: Letter[]): void;
   /** The pause or the inbox has changed. */
@@ -92,7 +97,7 @@ export class Agent {
     this.retryLater();
   }
 
-  /** A run is over, with no retry or continuation to come. */
+  /** The agent has said its last on what it has read, with no retry to come. */
   settled(result: RunResult): void {
     this.lastRun = result;
     this.endDueAsks();
@@ -133,7 +138,8 @@ export class Agent {
   private advance(): void {
     if (this.stopped) return;
     const readiness = this.runtime.readiness();
-    if (readiness === "running") return;
+    if (readiness === "busy") this.retryLater();
+    if (readiness === "busy" || readiness === "running") return;
     this.endDueAsks();
     const { size } = this.member.inbox;
     if (size === 0 || this.currentPause) return;

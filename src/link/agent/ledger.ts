@@ -36,7 +36,12 @@ export class Ledger {
       if (part === undefined && !this.isRestored) this.entries.set(ask, "opened");
       else if (part !== undefined && (delivered || wasRead(part))) this.entries.set(ask, "owed");
     }
+    if (this.isRestored) return;
     this.isRestored = true;
+    // What no hub has yet confirmed is later than all that one has.
+    for (const [ask, entry] of [...this.entries]) {
+      if (entry === "opening" && this.entries.delete(ask)) this.entries.set(ask, entry);
+    }
   }
 
   /** Removes and returns the owed asks that wait for no ask of the agent's own. */

@@ -13,7 +13,7 @@ import type { Network } from "./connector.ts";
 import { Inbox, type Letter } from "./inbox.ts";
 import { checkAddress, checkAskId, checkRecipients, checkText, checkTimeout } from "./input.ts";
 
-export type Identity = Pick<Register, "kind" | "name" | "terminal" | "pid" | "cwd">;
+export type Identity = Pick<Register, "kind" | "name" | "terminal" | "pid" | "started" | "cwd">;
 
 /** All that a member needs to go on where an earlier one in the same process left off. Plain data. */
 export interface Luggage {
@@ -97,7 +97,10 @@ export class Member extends EventEmitter<MemberEvents> {
     this.client.on("withdrawn", (ids) => this.withdraw(new Set(ids)));
     for (const letter of refusals) this.receiveRefusal(letter);
     for (const request of unconfirmed) {
-      this.reportRefusal({ id: request.id, request, routes: this.client.request(request, true) });
+      const pending = { id: request.id, request, routes: this.client.request(request, true) };
+      this.reportRefusal(pending);
+      // Nobody can be listening yet.
+      queueMicrotask(() => this.emit("sending", pending));
     }
   }
 

@@ -7,6 +7,7 @@ import type { Outcome, Peer, Route } from "../protocol/values.ts";
 import type { Mailbox } from "../store/mailboxes.ts";
 import type { Part } from "../store/parts.ts";
 import type { Store } from "../store/store.ts";
+import { Debts } from "./debts.ts";
 import type { Directory } from "./directory.ts";
 import type { Post } from "./post.ts";
 import type { Rounds } from "./rounds.ts";
@@ -29,14 +30,17 @@ export type Reply = Pick<Answer, "id" | "at" | "hops" | "outcome" | "text">;
 export class Asks {
   private readonly hub: AsksParts;
   private readonly deadlines = new Map<string, Cancel>();
+  private debts = new Debts([]);
 
   constructor(hub: AsksParts) {
     this.hub = hub;
   }
 
-  /** Picks up the deadlines that the last hub left. */
+  /** Picks up the open asks that the last hub left. */
   resume(): void {
-    for (const part of this.hub.store.parts.timed()) this.watchDeadline(part);
+    const open = this.hub.store.parts.open();
+    this.debts = new Debts(open);
+    for (const part of open) this.watchDeadline(part);
   }
 
   /** Asks all of the recipients or, if one is unknown or has no room, none. */
@@ -71,6 +75,7 @@ export class Asks {
       const between = { asker: asker.id, askerName: asker.name, recipient: box.id, recipientName: box.name };
       const part = { id, seq, ask, type, ...between, hops, deadline, ended: null };
       this.hub.store.parts.add(part);
+      this.debts.count(part, 1);
       this.watchDeadline(part);
       this.touch(part);
       return [part, box];
@@ -137,6 +142,7 @@ export class Asks {
       if (part.asker === from) this.giveUp(part, "gone", "It took over the name of its asker.");
     }
     parts.transfer(from, heir);
+    this.debts = new Debts(parts.open());
   }
 
   /** Makes those who deal with this mailbox show its new name. */
@@ -145,18 +151,8 @@ export class Asks {
     for (const part of [...parts.owedBy(box), ...parts.awaitedBy(box)]) this.touch(part);
   }
 
-  debts(box: number): Pick<Peer, "owes" | "awaits"> {
-    const { store, directory } = this.hub;
-    const names = (parts: Part[], other: "asker" | "recipient"): string[] | undefined => {
-      const asks = parts.filter(({ type }) => type === "ask");
-      const nameOf = (part: Part): string =>
-        directory.seats.get(part[other])?.box.name ?? part[`${other}Name`];
-      return asks.length > 0 ? [...new Set(asks.map(nameOf))] : undefined;
-    };
-    return {
-      owes: names(store.parts.owedBy(box), "asker"),
-      awaits: names(store.parts.awaitedBy(box), "recipient"),
-    };
+  debtsOf(box: number): Pick<Peer, "owes" | "awaits"> {
+    return this.debts.of(box, (other) => this.hub.directory.seats.get(other)?.box.name);
   }
 
   private end(part: Part, reply: Reply & { from: string }, sender?: Mailbox): void {
@@ -171,6 +167,7 @@ export class Asks {
 
   private close(part: Part, answer: number | null): void {
     this.hub.store.parts.end(part.id, this.hub.rounds.now(), answer);
+    this.debts.count(part, -1);
     this.deadlines.get(part.id)?.();
     this.deadlines.delete(part.id);
     this.touch(part);

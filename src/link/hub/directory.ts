@@ -58,7 +58,7 @@ export class Directory {
   }
 
   /** The mailbox that a terminal returns to, or is given now. */
-  claim({ terminal, pid, cwd, kind, name: wanted }: Register): Mailbox {
+  claim({ terminal, pid, started = 0, cwd, kind, name: wanted }: Register): Mailbox {
     const own = this.mailboxes.heldBy(terminal);
     // A jump of the clock can make a live process look dead, and its name may then have been given away.
     if (own?.cwd === cwd && (own.kind === "guest" || !this.byName.has(own.name))) return { ...own, pid };
@@ -68,6 +68,9 @@ export class Directory {
         "hub_full",
         `The link is full at ${LIMITS.terminals} terminals. Close some, or set PI_LINK_PORT to start another.`,
       );
+    }
+    for (const box of this.mailboxes.named(wanted)) {
+      if (box.pid === pid && box.seen < started && !this.byBox.has(box.id)) this.release(box);
     }
     const name = this.freeName(wanted, terminal);
     const holder = { name, cwd, kind, machine: null, terminal, pid, seen: this.rounds.now() };

@@ -52,7 +52,7 @@ export class Office {
       ...peer,
       host: box.terminal === this.host || undefined,
       waiting: Math.max(0, this.queues.load(box.id).count - inHand) || undefined,
-      ...this.asks.debts(box.id),
+      ...this.asks.debtsOf(box.id),
     };
   }
 }

@@ -27,6 +27,8 @@ const Register = Type.Object({
   /** The same across reconnects, which is how a terminal keeps its name. */
   terminal: Id,
   pid: Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 }),
+  /** When that process began. A restarted container gives the new one the old one's pid. */
+  started: Type.Optional(Count),
   cwd: Path,
   presence: Presence,
 });

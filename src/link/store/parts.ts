@@ -87,8 +87,8 @@ export class Parts {
     );
   }
 
-  timed(): Part[] {
-    return this.db.all(`${PART} WHERE ended IS NULL AND deadline IS NOT NULL`);
+  open(): Part[] {
+    return this.db.all(`${PART} WHERE ended IS NULL ORDER BY seq`);
   }
 
   /** What a mailbox owes, and its own asks until it has been handed their answers, oldest first. */
