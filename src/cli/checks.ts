@@ -16,7 +16,6 @@ import { chooseCopy, findInstalledCopy } from "./pi/copies.ts";
 import { findPi } from "./pi/process.ts";
 import { piContextOf, showPath } from "./sessions.ts";
 
-const OLDEST_NODE = "22.19";
 const OLDEST_PI = "1.3";
 const INSTALL_PI = "npm install -g @earendil-works/pi-coding-agent";
 const PI_START_MS = 20_000;
@@ -35,7 +34,8 @@ export async function* runChecks(): AsyncGenerator<Check> {
   const failed = new Set<string>();
   const config = (): Config => readConfig(process.env);
   const checks: [name: string, inspect: () => string | Promise<string>, ...needs: string[]][] = [
-    ["node", checkNode],
+    // On an older one, the executable has already said so.
+    ["node", () => `Node ${process.versions.node}`],
     ["pi", checkPi],
     ["extension", checkExtension],
     ["settings", () => `Port ${config().port}, folder ${showPath(config().dir)}`],
@@ -61,12 +61,6 @@ export async function* runChecks(): AsyncGenerator<Check> {
 
 function isOlder(version: string, oldest: string): boolean {
   return version.localeCompare(oldest, "en", { numeric: true }) < 0;
-}
-
-function checkNode(): string {
-  const version = process.versions.node;
-  if (!isOlder(version, OLDEST_NODE)) return `Node ${version}`;
-  throw new Error(`Node ${version} is too old. Install Node ${OLDEST_NODE} or later.`);
 }
 
 function checkPi(): string {

@@ -30,7 +30,13 @@ export abstract class LinkCommand extends Command {
   }
 
   private explain(error: unknown): { code: string; message: string } {
-    if (error instanceof LinkError) return error;
+    // oclif wraps its own words around the error of a flag's parser.
+    if (error instanceof LinkError) {
+      return {
+        code: error.code,
+        message: error.message.replace(/^Parsing (\S+) \s*(.*)\s*See more help.*$/, "$1: $2"),
+      };
+    }
     if (!(error instanceof CLIError)) return { code: "failed", message: messageOf(error) };
     // oclif colours parts of its messages.
     const problem = stripVTControlCharacters(error.message).replace(/\s*See more help with --help$/, "");

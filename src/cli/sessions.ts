@@ -13,7 +13,7 @@ export interface Scope {
   "session-dir"?: string;
 }
 
-export type SessionJson = Omit<Session, "claim">;
+export type SessionJson = Omit<Session, "claims">;
 
 export function toSessionJson({ name, id, path, cwd, modified, messages }: Session): SessionJson {
   return { name, id, path, cwd, modified, messages };

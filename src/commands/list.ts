@@ -13,7 +13,7 @@ export default class List extends SessionCommand {
   async run(): Promise<SessionJson[]> {
     const { flags } = await this.parse(List);
     const history = this.readHistory(flags);
-    const sessions = history.sessions.filter((session) => session.claim);
+    const sessions = history.sessions.filter(({ claims }) => claims.length > 0);
     if (history.unreadable.length > 0) process.exitCode = 1;
     if (!this.jsonEnabled()) this.log(await describe(sessions, flags.global));
     return sessions.map(toSessionJson);

@@ -5,6 +5,8 @@ import type { Scope } from "./scope.ts";
 
 type Reply = Extract<MessageEndEvent["message"], { role: "assistant" }>;
 
+const ABORTED: RunResult = { outcome: "failed", text: "Its user stopped the run, or ended its session." };
+
 interface RunEvents {
   /** The agent gave its final reply, and the run goes on only for a prompt that was queued behind it. */
   replied(result: RunResult): void;
@@ -15,27 +17,30 @@ interface RunEvents {
 export function watchRuns(scope: Scope, events: RunEvents): void {
   const { on, ctx } = scope;
   let reply: Reply | undefined;
-  /** Esc during a retry's countdown ends the run too, but Pi does not call that an abort. */
-  let escapedRetry = false;
+  /** Esc during a retry's countdown or an automatic compaction ends the run too, but Pi calls neither an abort. */
+  let escaped = false;
 
   on("message_end", ({ message }) => {
     if (message.role !== "assistant") return;
     reply = message;
-    escapedRetry = false;
+    escaped = false;
   });
   on("message_start", ({ message }) => {
     if (message.role === "user" && reply?.stopReason === "stop") events.replied(resultOf(reply));
   });
+  on("session_compact_failed", ({ reason, aborted }) => {
+    escaped ||= aborted && reason !== "manual";
+  });
   on("agent_settled", ({ aborted }) => {
-    const result = aborted ? ({ outcome: "failed", text: "Its run was aborted." } as const) : resultOf(reply);
-    const wasStopped = aborted || escapedRetry;
+    const result = aborted ? ABORTED : resultOf(reply);
+    const wasStopped = aborted || escaped;
     reply = undefined;
-    escapedRetry = false;
+    escaped = false;
     events.settled(result, wasStopped);
   });
   scope.own(
     ctx.ui.onTerminalInput((keys) => {
-      escapedRetry ||= reply?.stopReason === "error" && getKeybindings().matches(keys, "app.interrupt");
+      escaped ||= reply?.stopReason === "error" && getKeybindings().matches(keys, "app.interrupt");
       return undefined;
     }),
   );

@@ -85,7 +85,8 @@ export class Screen {
     const { client, inbox, name } = this.agent.member;
     const { paused } = this.presence;
     const head = {
-      online: this.headline(),
+      // A pause needs the room more.
+      online: paused ? name : this.headline(),
       connecting: `${name} · connecting`,
       stalled: `${name} · hub not responding`,
       blocked: `${name} · offline, see /link`,

@@ -22,6 +22,11 @@ test("words keep their order, - is stdin, and the sender is in the target's grou
   expect(await bob.receive()).toMatchObject({ from: "ci@team", text: input });
 });
 
+test("a bad timeout gets one plain line", async ({ cli }) => {
+  const { stderr } = await cli.run(["send", "bob", "Hi", "--timeout", "0"]);
+  expect(stderr).toBe("--timeout: A timeout is more than 0 and at most 604800 seconds.\n");
+});
+
 test.for([
   [["send", "bob"], "", "usage", 1],
   [["send", "bob", " "], "", "empty_message", 1],

@@ -161,7 +161,7 @@ test("/link-pause outlasts prompts and reloads, until /link-resume", async ({ st
   await lead.send("worker", "held");
   await worker.run("Hello");
   await worker.prompt("/probe-reload");
-  await footerShows(worker, "online · paused: by hand (/link-resume) · 1 waiting");
+  await footerShows(worker, "worker · paused: by hand (/link-resume) · 1 waiting");
   expect(worker.model.requests.filter("held")).toEqual([]);
   expect(await worker.slash("/link-resume")).toBe("✓ Link resumed; 1 message to deliver.");
   await worker.model.requests.find("held");
@@ -170,7 +170,7 @@ test("/link-pause outlasts prompts and reloads, until /link-resume", async ({ st
 test("mail waits for a usable model", async ({ startScript, startPi }) => {
   const lead = await startScript("lead");
   const keyless = await startPi("worker", { env: { SCRIPTED_TERMINAL: undefined } });
-  await keyless.footer.find("2 online · paused: no usable model");
+  await keyless.footer.find("worker · paused: no usable model");
   expect(await lead.send("worker", "held")).toMatchObject({ state: "queued", cause: "paused" });
   await footerShows(keyless, "1 waiting");
   expect(mailIn(await keyless.entries())).toEqual([]);

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../support/fixtures.ts";
-import { call } from "../support/model.ts";
+import { call, hold } from "../support/model.ts";
 import { footerShows, numbers } from "../support/team.ts";
 
 const SIZE = { columns: 80, rows: 60 };
@@ -129,6 +129,19 @@ test("Esc during a retry's countdown stops the agent too", async ({ startTui, st
   await screen.press("Escape");
   await screen.waitFor("paused: after Esc");
   expect(model.of("pi").requests.items).toHaveLength(1);
+});
+
+test("so does Esc during an automatic compaction", async ({ startTui, startScript, model }) => {
+  const peer = await startScript("peer");
+  const screen = await startTui("pi", SIZE);
+  await screen.waitFor("2 online");
+  model.of("pi").script = ({ isSummary }) => (isSummary ? hold() : { text: "Full", promptTokens: 120_000 });
+  await screen.type("Work");
+  await model.of("pi").requests.find(({ isSummary }) => isSummary);
+  await peer.send("pi", "kept");
+  await screen.waitFor("1 waiting");
+  await screen.press("Escape");
+  expect(await screen.waitFor("paused: after Esc")).toContain("1 waiting");
 });
 
 test("Ctrl+Z hands the hub on, and fg brings the terminal back to its mail", async ({

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { appendFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
@@ -126,6 +126,13 @@ describe("a history", () => {
 
     save("first", "/w", { name: "x", sessionId: "first", lineage: "first" }, 5);
     expect(ids("/w")).toEqual(["first", "unrelated", "renamed"]);
+  });
+
+  test("does not bring a superseded session back when its successor is renamed", () => {
+    save("first", "/w", { name: "x" }, 1);
+    const second = save("second", "/w", { name: "x", sessionId: "second", lineage: "first" }, 2);
+    appendFileSync(second, jsonLines([linkName({ name: "y", sessionId: "second", lineage: "first" })]));
+    expect(history("/w").sessions).toMatchObject([{ id: "second", name: "y" }]);
   });
 
   test("passes over what is no session, and reports what it cannot read", () => {

@@ -11,12 +11,13 @@ export interface Session {
   modified: Date;
   /** Without system messages. */
   messages: number;
-  /** Absent when the name is only Pi's own name for the session. */
-  claim?: NameClaim;
+  /** Each link name that it has had, oldest first. With none, its name is only Pi's own for it. */
+  claims: NameClaim[];
 }
 
-/** When a session took its link name, and the first session of the terminal that carried it there. */
-interface NameClaim {
+/** When a session took a link name, and the first session of the terminal that carried it there. */
+export interface NameClaim {
+  name: string;
   lineage: string;
   at: number;
 }
@@ -68,7 +69,7 @@ class Tally {
   private readonly cwd: string;
   private messages = 0;
   private piName: string | undefined;
-  private link: { name: string; claim: NameClaim } | undefined;
+  private readonly claims: NameClaim[] = [];
 
   constructor(id: string, cwd: string) {
     this.id = id;
@@ -87,9 +88,9 @@ class Tally {
   }
 
   toSession(path: string, modified: Date): Session | undefined {
-    const { id, cwd, messages, link } = this;
-    const name = link?.name ?? this.piName;
-    return name === undefined ? undefined : { name, id, path, cwd, modified, messages, claim: link?.claim };
+    const { id, cwd, messages, claims } = this;
+    const name = claims.at(-1)?.name ?? this.piName;
+    return name === undefined ? undefined : { name, id, path, cwd, modified, messages, claims };
   }
 
   private addEntry({ type, customType, message, name, data, timestamp }: Record<string, unknown>): void {
@@ -104,7 +105,7 @@ class Tally {
     const name = nameIn(data.name);
     if (name === undefined || sessionId !== this.id) return;
     const at = (typeof timestamp === "string" && Date.parse(timestamp)) || 0;
-    this.link = { name, claim: { lineage: typeof lineage === "string" ? lineage : this.id, at } };
+    this.claims.push({ name, lineage: typeof lineage === "string" ? lineage : this.id, at });
   }
 }
 

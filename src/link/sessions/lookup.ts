@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { messageOf } from "../errors.ts";
-import { readSession, type Session } from "./file.ts";
+import { type NameClaim, readSession, type Session } from "./file.ts";
 import { isRecord } from "./json.ts";
 import { folderNameOf, type SessionLocation } from "./location.ts";
 
@@ -47,11 +47,13 @@ function isAbsence(error: unknown): boolean {
 
 /** A terminal carries its name from session to session; only the last one that it reached keeps it. */
 function withoutSuperseded(sessions: Session[]): Session[] {
-  const keyOf = ({ name, claim }: Session): string => `${name}\n${claim?.lineage}`;
+  const keyOf = ({ name, lineage }: NameClaim): string => `${name}\n${lineage}`;
   const latest = new Map<string, number>();
-  for (const session of sessions) {
-    if (session.claim)
-      latest.set(keyOf(session), Math.max(session.claim.at, latest.get(keyOf(session)) ?? 0));
+  for (const claim of sessions.flatMap(({ claims }) => claims)) {
+    latest.set(keyOf(claim), Math.max(claim.at, latest.get(keyOf(claim)) ?? 0));
   }
-  return sessions.filter((session) => !session.claim || session.claim.at === latest.get(keyOf(session)));
+  return sessions.filter(({ claims }) => {
+    const current = claims.at(-1);
+    return !current || current.at === latest.get(keyOf(current));
+  });
 }
