@@ -14,7 +14,7 @@ const REST_MS = 30;
 
 export default async function pi(): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const measure of [handOff, modelCalls, longSession, startUp, idleCpu, stutter]) {
+  for (const measure of [handOff, modelCalls, requestSize, longSession, startUp, idleCpu, stutter]) {
     rows.push(...(await inSandbox(measure)));
   }
   return rows;
@@ -89,17 +89,29 @@ async function modelCalls(sandbox: Sandbox): Promise<Row[]> {
   gate.release();
   // The prompt and the tool's result would cost two calls anyway.
   const extra = (await callsUntil("#7.", burst)) - 2;
-  const count = (work: string, calls: number, target: string) => ({
-    work,
-    measured: String(calls),
-    baseline: "",
-    ratio: "",
-    target,
-  });
   return [
     count("Model calls for 20 sends in one response", burst, "1"),
     count("Extra model calls for 8 messages during a tool", extra, "0"),
   ];
+}
+
+async function requestSize(sandbox: Sandbox): Promise<Row[]> {
+  const [bare, off, on] = await Promise.all(
+    [{ extension: false }, { link: false }, {}].map(async (options, index) => {
+      const pi = await startPi(sandbox, `pi${index}`, options);
+      await pi.run("Hello");
+      const { body, system } = await pi.model.requests.find();
+      return JSON.stringify(body.tools).length + system.length;
+    }),
+  );
+  return [
+    count("Characters added to a request, link on", on - bare, "at most 2,200"),
+    count("Characters added to a request, link off", off - bare, "0"),
+  ];
+}
+
+function count(work: string, measured: number, target: string): Row {
+  return { work, measured: measured.toLocaleString("en"), baseline: "", ratio: "", target };
 }
 
 async function longSession(sandbox: Sandbox): Promise<Row[]> {
