@@ -27,10 +27,11 @@ export async function becomePi(pi: string, args: string[]): Promise<void> {
     process.execve(env, ["env", "pi", ...args], process.env);
   }
 
-  const child = spawn(pi, args, { stdio: "inherit" });
+  // The listeners come first: a signal just after the spawn would otherwise end us and leave Pi behind.
   // Ctrl+C reaches Pi from the terminal; the launcher only has to outlive it.
   process.on("SIGINT", () => {});
   for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
+  const child = spawn(pi, args, { stdio: "inherit" });
   await once(child, "exit");
   process.exitCode = child.signalCode ? 128 + constants.signals[child.signalCode] : (child.exitCode ?? 1);
 }
