@@ -38,66 +38,35 @@ export class Activity {
     this.changed = changed;
     this.running = scope.ctx.signal !== undefined;
     this.measure();
-    const { on } = scope;
-    const update =
-      <Event>(apply: (event: Event) => unknown) =>
-      (event: Event): void => {
-        apply(event);
-        changed();
-      };
-
-    on(
-      "agent_start",
-      update(() => Object.assign(this, { running: true, failed: false })),
-    );
-    on(
-      "tool_execution_start",
-      update(({ toolCallId, toolName }) => this.tools.set(toolCallId, toolName)),
-    );
-    on(
-      "tool_execution_end",
-      update(({ toolCallId }) => this.tools.delete(toolCallId)),
-    );
-    on(
-      "agent_end",
-      update(() => this.tools.clear()),
-    );
-    on(
-      "ui_prompt_start",
-      update(() => this.dialogs++),
-    );
-    on(
-      "ui_prompt_end",
-      update(() => this.dialogs > 0 && this.dialogs--),
-    );
-    on(
-      "session_before_compact",
-      update(({ reason }) => reason === "manual" && this.watchSummary()),
-    );
-    on(
-      "session_before_tree",
-      update(({ preparation }) => preparation.userWantsSummary && this.watchSummary()),
-    );
-    on(
-      "session_compact",
-      update(() => this.endSummary()),
-    );
-    on(
-      "session_compact_failed",
-      update(() => this.endSummary()),
-    );
-    on(
-      "session_tree",
-      update(() => this.endSummary()),
-    );
-    on(
-      "model_select",
-      update(() => this.measure()),
-    );
-    on("message_end", ({ message }) => {
+    const track = scope.onAndThen(changed);
+    track("agent_start", () => {
+      this.running = true;
+      this.failed = false;
+    });
+    track("tool_execution_start", ({ toolCallId, toolName }) => void this.tools.set(toolCallId, toolName));
+    track("tool_execution_end", ({ toolCallId }) => void this.tools.delete(toolCallId));
+    track("agent_end", () => this.tools.clear());
+    track("ui_prompt_start", () => void this.dialogs++);
+    track("ui_prompt_end", () => {
+      this.dialogs = Math.max(0, this.dialogs - 1);
+    });
+    track("session_before_compact", ({ reason }) => {
+      if (reason === "manual") this.watchSummary();
+    });
+    track("session_before_tree", ({ preparation }) => {
+      if (preparation.userWantsSummary) this.watchSummary();
+    });
+    track("session_compact", () => this.endSummary());
+    track("session_compact_failed", () => this.endSummary());
+    track("session_tree", () => this.endSummary());
+    track("model_select", () => this.measure());
+    scope.on("message_end", ({ message }) => {
       if (message.role !== "assistant") return;
       this.provenModel = message.stopReason === "error" ? undefined : scope.ctx.model;
-      this.cancelMeasure ??= scope.after(MEASURE_DELAY_MS, update(() => this.measure()) as () => void);
+      this.cancelMeasure ??= scope.after(MEASURE_DELAY_MS, () => {
+        this.measure();
+        changed();
+      });
     });
   }
 
@@ -133,6 +102,18 @@ export class Activity {
     };
   }
 
+  measure(): void {
+    this.cancelMeasure?.();
+    this.cancelMeasure = undefined;
+    const usage = this.scope.ctx.getContextUsage();
+    const whole = (count: number): number => Math.max(0, Math.round(count) || 0);
+    const tokens = usage?.tokens ?? null;
+    this.context = usage && {
+      tokens: tokens === null ? null : whole(tokens),
+      window: whole(usage.contextWindow),
+    };
+  }
+
   private status(isPaused: boolean): string {
     const [tool] = this.tools.values();
     if (this.summarising || this.servingCompaction) return "compacting";
@@ -156,17 +137,5 @@ export class Activity {
   private endSummary(): void {
     this.summarising = false;
     this.measure();
-  }
-
-  measure(): void {
-    this.cancelMeasure?.();
-    this.cancelMeasure = undefined;
-    const usage = this.scope.ctx.getContextUsage();
-    const whole = (count: number): number => Math.max(0, Math.round(count) || 0);
-    const tokens = usage?.tokens ?? null;
-    this.context = usage && {
-      tokens: tokens === null ? null : whole(tokens),
-      window: whole(usage.contextWindow),
-    };
   }
 }

@@ -13,12 +13,15 @@ export class Arrivals {
   /** The session of each name that the human has been told of. Unset until the first roster. */
   private known: Map<string, string | undefined> | undefined;
   private readonly missing = new Map<string, () => void>();
+  private readonly regroupsUntil: number;
   private self = "";
 
-  constructor(scope: Scope, member: Member, tell: (news: string) => void) {
+  constructor(scope: Scope, member: Member, isNewcomer: boolean, tell: (news: string) => void) {
     this.scope = scope;
     this.member = member;
     this.tell = tell;
+    // A terminal that hosted the hub in its last session may be back before the others are.
+    this.regroupsUntil = isNewcomer ? 0 : performance.now() + ABSENCE_MS;
   }
 
   refresh(): void {
@@ -41,6 +44,7 @@ export class Arrivals {
       if (former !== undefined && former !== name) this.tell(`"${former}" is now "${name}"`);
       known.set(name, session);
     }
+    if (performance.now() < this.regroupsUntil) return;
     if (joined.length > NAMES_SHOWN) this.tell(`${joined.length} terminals joined the link`);
     else if (joined.length > 0) this.tell(`${joined.join(", ")} joined the link`);
   }

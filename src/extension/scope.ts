@@ -5,6 +5,9 @@ import { messageOf } from "../link/errors.ts";
 /** Too short to see, and long enough for a hand-off to reach the model before our bookkeeping runs. */
 const DEFER_MS = 15;
 
+/** Pi's `on`, without its overload for each event. */
+type Subscribe = (event: string, handler: unknown) => () => void;
+
 /**
  * One stay on the link, within one Pi session. All that is subscribed or scheduled through it ends with it.
  * That matters because Pi's objects throw once their session is over, and a throw from a timer ends Pi.
@@ -25,8 +28,18 @@ export class Scope {
   constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
     this.pi = pi;
     this.ctx = ctx;
-    const on = pi.on as (event: string, handler: unknown) => () => void;
+    const on = pi.on as Subscribe;
     this.on = ((event: string, handler: unknown) => this.own(on(event, handler))) as ExtensionAPI["on"];
+  }
+
+  /** Like `on`, for handlers that return nothing and are each followed by `then`. */
+  onAndThen(then: () => void): ExtensionAPI["on"] {
+    const on = this.on as Subscribe;
+    return ((event: string, handler: unknown) =>
+      on(event, (details: unknown) => {
+        (handler as (details: unknown) => void)(details);
+        then();
+      })) as ExtensionAPI["on"];
   }
 
   get isOpen(): boolean {

@@ -38,7 +38,7 @@ export class Screen {
     this.agent = agent;
     this.announce = announce;
     this.toldPause = agent.pause;
-    this.arrivals = new Arrivals(scope, agent.member, (news) => notify(scope.ctx, news));
+    this.arrivals = new Arrivals(scope, agent.member, announce, (news) => notify(scope.ctx, news));
   }
 
   refresh(presence: Presence): void {

@@ -36,7 +36,9 @@ test("a long delivery is previewed in six rows, and ctrl+o expands it", async ({
 
   // The transcript is drawn anew before the link's tools are back.
   await screen.type("/reload");
-  expect(await screen.waitFor("Reloaded")).toMatch(/⚡ \[link\][\s\S]* link_send peer\n/);
+  // Under load, the peer may be so late in coming back that the notice of it replaces Pi's.
+  const reloaded = await screen.waitFor(/Reloaded| ok\n+ "peer" joined/);
+  expect(reloaded).toMatch(/⚡ \[link\][\s\S]* link_send peer\n/);
 });
 
 test.for([
