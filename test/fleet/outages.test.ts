@@ -116,6 +116,22 @@ test("a full mailbox on a machine that is off holds up no other", async ({ world
   expect(await tester.receive()).toMatchObject({ text: "two" });
 });
 
+test("a consumer that waits for ever for an acknowledgement is replaced", async ({ world, machine }) => {
+  const { url } = await world.nats();
+  const { devbox, lead, builder } = await pair(machine, url);
+  devbox.hub.signal("SIGTERM");
+  await devbox.hub.exited;
+  // As after a crash of the server: one parcel is out, and is never offered again.
+  const { manager } = await world.client(url);
+  await manager.consumers.update("pi-link-mail", "devbox", { ack_wait: 3600e9 });
+  await lead.send("builder", "one");
+  expect(await (await manager.jetstream().consumers.get("pi-link-mail", "devbox")).next()).not.toBeNull();
+  await lead.send("builder", "two");
+
+  await devbox.link();
+  expect([(await builder.receive()).text, (await builder.receive()).text]).toEqual(["one", "two"]);
+});
+
 test("mail that a full stream refuses follows once there is room", async ({ world, machine }) => {
   const { url } = await world.nats();
   const { laptop, devbox, lead, builder } = await pair(machine, url);

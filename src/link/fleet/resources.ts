@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   AckPolicy,
   type Consumer,
@@ -45,6 +46,22 @@ export async function openMailbag(manager: JetStreamManager, machine: string): P
     max_ack_pending: 1,
   });
   return consumers.getConsumerFromInfo(created);
+}
+
+/**
+ * A server that is killed can come back waiting for the acknowledgement of a parcel that it has already
+ * removed, and then delivers nothing more. This resolves once it has deleted a consumer in that state;
+ * the mail stays in the stream, for a new one.
+ */
+export async function deleteIfStuck(mailbag: Consumer, signal: AbortSignal): Promise<void> {
+  for (let earlier: number | undefined; ; ) {
+    // A sound consumer repeats an unacknowledged parcel well within this time, which counts as a delivery.
+    await sleep(2 * PATIENCE_MS, undefined, { signal });
+    const info = await mailbag.info().catch(() => undefined);
+    const outstanding = info?.num_ack_pending ? info.delivered.consumer_seq : undefined;
+    if (outstanding !== undefined && outstanding === earlier) return void (await mailbag.delete());
+    earlier = outstanding;
+  }
 }
 
 function createStream(manager: JetStreamManager): Promise<unknown> {

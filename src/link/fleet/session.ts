@@ -16,7 +16,7 @@ import type { Nats } from "./connection.ts";
 import type { Lanes } from "./lanes.ts";
 import type { Neighbours } from "./neighbours.ts";
 import { pack, unpack } from "./parcel.ts";
-import { mailSubject, openBucket, openMailbag, senderOf } from "./resources.ts";
+import { deleteIfStuck, mailSubject, openBucket, openMailbag, senderOf } from "./resources.ts";
 
 const HEARTBEAT_MS = 2000;
 /** Changes to the roster that come faster than this share one card. */
@@ -104,6 +104,7 @@ export class Session {
     this.ended.signal.throwIfAborted();
     this.dependOn(this.receive(parcels));
     this.dependOn(supervise(parcels));
+    this.dependOn(deleteIfStuck(mailbag, this.ended.signal));
     home.lanes.open((machine, waiting) => this.send(machine, waiting), this.failure.reject);
     home.linked(nats.connection.getServer());
     await this.writeCards();
