@@ -1,4 +1,4 @@
-import { statSync, writeFileSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../support/fixtures.ts";
@@ -117,9 +117,10 @@ test.for(["hub", "client"])(
     const inOrder = [...entries.values()].sort((a, b) => a.timestamp.localeCompare(b.timestamp));
     expect(mailIn(inOrder)).toEqual(sent.map((text) => `sender: ${text}`));
     expect(sender.roster().map(({ name }) => name)).toEqual(["sender", "worker"]);
-    const claims = [...sessions].map((path) =>
-      readSession(path).findLast(({ customType }) => customType === "link-name"),
-    );
+    // A session whose mail all reached the one before it never got a file.
+    const claims = [...sessions]
+      .filter(existsSync)
+      .map((path) => readSession(path).findLast(({ customType }) => customType === "link-name"));
     expect(new Set(claims.map(({ data }) => `${data.name} ${data.lineage}`)).size).toBe(1);
   },
 );
