@@ -11,7 +11,7 @@ export interface Config {
   readonly maxHops: number;
 }
 
-type Env = Readonly<Record<string, string | undefined>>;
+export type Env = Readonly<Record<string, string | undefined>>;
 
 export function readConfig(env: Env): Config {
   const dir = env.PI_LINK_DIR?.replace(/^~(?=$|[\\/])/, homedir);

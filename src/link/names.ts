@@ -54,3 +54,9 @@ export function uniqueName(wanted: string, isTaken: (name: string) => boolean): 
   for (let n = 2; isTaken(name); n++) name = withSuffix(wanted, `-${n}`);
   return name;
 }
+
+/** Splits `machine/name`. A name may hold slashes of its own; an address without any has the machine "". */
+export function splitAddress(address: string): { machine: string; name: string } {
+  const slash = address.indexOf("/");
+  return { machine: address.slice(0, Math.max(0, slash)), name: address.slice(slash + 1) };
+}

@@ -1,6 +1,6 @@
 import type { Client } from "../client/client.ts";
+import { splitAddress } from "../names.ts";
 import type { Mail } from "../protocol/mail.ts";
-import { splitAddress } from "./address.ts";
 
 /** Receipts and confirmations gather for this long, to cost little and to be in no letter's way. */
 const BOOKKEEPING_MS = 20;

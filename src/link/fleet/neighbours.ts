@@ -1,7 +1,8 @@
 import type { KvEntry } from "@nats-io/kv";
 import type { Client } from "../client/client.ts";
+import { splitAddress } from "../names.ts";
 import type { Peer } from "../protocol/values.ts";
-import { isMachine, splitAddress } from "./address.ts";
+import { isMachine } from "./address.ts";
 import { type Card, decodeCard, readdress } from "./card.ts";
 
 /** A machine whose card is older than this has vanished. */

@@ -1,9 +1,9 @@
 import { type Static, Type } from "typebox";
 import { Compile } from "typebox/compile";
+import { splitAddress } from "../names.ts";
 import { decoder } from "../protocol/decoder.ts";
 import { MAIL, type Mail } from "../protocol/mail.ts";
 import { Count } from "../protocol/values.ts";
-import { splitAddress } from "./address.ts";
 
 /** A parcel grows only up to here, so that a slow line carries it in time. One letter may be larger. */
 const PARCEL_BYTES = 128 * 1024;

@@ -7,6 +7,7 @@ import {
   tokenAuthenticator,
   usernamePasswordAuthenticator,
 } from "@nats-io/transport-node";
+import type { Env } from "../config.ts";
 import { LinkError } from "../errors.ts";
 import { cut, printableLine } from "../text.ts";
 import { isMachine } from "./address.ts";
@@ -19,8 +20,6 @@ export interface NatsSettings {
   /** Set if TLS is a must. */
   readonly tls?: { ca?: string };
 }
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 const EXAMPLE = "nats://user:password@host:4222";
 const DEFAULT_PORT = 4222;

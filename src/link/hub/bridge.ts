@@ -1,5 +1,6 @@
 import { LinkError } from "../errors.ts";
 import { TIMES } from "../limits.ts";
+import { splitAddress } from "../names.ts";
 import type { ClientFrame, OfType, RemoteRoster } from "../protocol/frames.ts";
 import { type Answer, isAnswer, isQuestion, type Mail, type Question } from "../protocol/mail.ts";
 import { presenceOf, type Route } from "../protocol/values.ts";
@@ -155,7 +156,7 @@ export class BridgeRole implements Role {
     const { store, directory, rounds } = this.office;
     const seated = directory.listed.get(name)?.box;
     if (seated?.machine) return seated;
-    const machine = name.slice(0, Math.max(0, name.indexOf("/")));
+    const { machine } = splitAddress(name);
     if (!machine) throw new LinkError("bad_frame", `"${name}" names no machine.`);
     const known = store.mailboxes.named(name).find((box) => box.machine);
     const stranger = { name, cwd: "", machine, terminal: null, pid: null, seen: rounds.now() };
