@@ -1,6 +1,7 @@
 import { styleText } from "node:util";
 import { plural } from "../src/link/base/text.ts";
-import { call, hold, type ModelRequest, type Reply, textOf } from "../test/support/model.ts";
+import { textOf } from "../test/support/dialects/dialect.ts";
+import { call, hold, type ModelRequest, type Reply } from "../test/support/model.ts";
 import type { Pi } from "../test/support/pi.ts";
 import { Sandbox } from "../test/support/sandbox.ts";
 import { askIds, footerShows, startTeam } from "../test/support/team.ts";

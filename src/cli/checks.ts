@@ -1,18 +1,16 @@
 import { existsSync } from "node:fs";
-import spawn from "cross-spawn";
+import { findProgram, installCommand, versionOf } from "../adapters/process.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { messageOf } from "../link/base/errors.ts";
 import { checkRuntime, isOlder } from "../link/base/runtime.ts";
 import { checkHub, checkPort, checkSecret, checkStore } from "./link-checks.ts";
 import { manifest } from "./package.ts";
 import { chooseCopy, findInstalledCopy } from "./pi/copies.ts";
-import { findPi } from "./pi/process.ts";
 import { piContextOf, showPath } from "./sessions/command.ts";
 import { agentDirOf } from "./sessions/location.ts";
 
 const OLDEST_PI = "1.3";
-const INSTALL_PI = "npm install -g @earendil-works/pi-coding-agent";
-const PI_START_MS = 20_000;
+const INSTALL_PI = installCommand("pi");
 
 export interface Check {
   name: string;
@@ -58,13 +56,8 @@ function checkOwnRuntime(): string {
   return bun ? `Bun ${bun}` : `Node ${node}`;
 }
 
-function versionOf(pi: string, env = process.env): string | undefined {
-  const { stdout, status } = spawn.sync(pi, ["--version"], { encoding: "utf8", timeout: PI_START_MS, env });
-  return (status === 0 && /\d+\.\d+\.\d+/.exec(stdout)?.[0]) || undefined;
-}
-
 function checkPi(): string {
-  const pi = findPi();
+  const pi = findProgram("pi");
   const version = versionOf(pi);
   if (!version)
     throw new Error(`\`${showPath(pi)} --version\` fails. Run it to see why, or reinstall: ${INSTALL_PI}`);

@@ -1,8 +1,9 @@
 import * as Args from "@oclif/core/args";
+import { become, findProgram } from "../adapters/process.ts";
+import { PROGRAMS } from "../adapters/programs.ts";
 import { commandNames } from "../cli/package.ts";
 import { refuseTypo, splitLaunchArgs } from "../cli/pi/args.ts";
 import { chooseCopy } from "../cli/pi/copies.ts";
-import { becomePi, findPi } from "../cli/pi/process.ts";
 import { piContextOf, SessionCommand, showPath } from "../cli/sessions/command.ts";
 import type { Session } from "../cli/sessions/file.ts";
 import { agentDirOf } from "../cli/sessions/location.ts";
@@ -35,12 +36,18 @@ export default class Launch extends SessionCommand {
   };
 
   async run(): Promise<void> {
+    const [flag, agent, other, ...rest] = this.argv;
+    const load = flag === "--agent" && PROGRAMS[agent as "claude"];
+    if (load) {
+      const launch = { config: readConfig(process.env), name: checkName(other ?? ""), cwd: process.cwd() };
+      return (await load()).launch({ ...launch, args: rest });
+    }
     const { ours, forwarded, piFlags } = splitLaunchArgs(this.argv, commandNames());
     const { args, flags } = await this.parse(Launch, ours);
     const name = checkName(args.name);
     const { session, miss } = this.findSession(name, flags);
     if (!session) refuseTypo(name, process.argv.slice(2), commandNames());
-    const pi = findPi();
+    findProgram("pi");
     const config = readConfig(process.env);
     if (session) await refuseIfOpen(session, config);
 
@@ -61,7 +68,7 @@ export default class Launch extends SessionCommand {
     else this.note(`Resuming ${showPath(session.path)}`);
     // A session is bound to its directory, and a fork is Pi's way to give it another.
     const selection = session ? [isMoved ? "--fork" : "--session", session.path] : [];
-    await becomePi(pi, [...selection, ...extension, `--link-name=${name}`, ...forwarded]);
+    await become("pi", [...selection, ...extension, `--link-name=${name}`, ...forwarded]);
   }
 }
 

@@ -1,13 +1,17 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Pause } from "../link/agent/dispatcher.ts";
-import { cut } from "../link/base/text.ts";
-import { BRAKE_PAUSE, type Context, ESC_PAUSE, HAND_PAUSE, type Presence } from "../link/protocol/values.ts";
+import { PresenceTracker, type Activity as Report } from "../link/agent/presence.ts";
+import type { Context, Presence } from "../link/protocol/values.ts";
 import type { Phase } from "./phase.ts";
 import type { Scope } from "./scope.ts";
 
 /** Measuring the context walks the whole session, so during a run it waits until the hand-off is done. */
 const MEASURE_DELAY_MS = 100;
 
-const PAUSES = { hand: HAND_PAUSE, esc: ESC_PAUSE, brake: BRAKE_PAUSE } as const;
+export function roleOf(pi: ExtensionAPI): string | undefined {
+  const flag = pi.getFlag("link-role");
+  return (typeof flag === "string" && flag.trim()) || undefined;
+}
 
 /** What peers see of the session, as told by Pi's events. */
 export class Activity {
@@ -21,10 +25,15 @@ export class Activity {
   private provenModel: unknown;
   private context: Context | undefined;
   private cancelMeasure: (() => void) | undefined;
-  private shown = { status: "", since: 0 };
+  private readonly tracker: PresenceTracker;
 
   constructor(scope: Scope, changed: () => void) {
     this.scope = scope;
+    this.tracker = new PresenceTracker({
+      agent: "pi",
+      role: roleOf(scope.pi),
+      rings: scope.ctx.mode === "tui" || undefined,
+    });
     this.measure();
     const track = scope.onAndThen(changed);
     track("agent_start", () => {
@@ -63,36 +72,28 @@ export class Activity {
   }
 
   settled(error: string | undefined): void {
-    this.error = error && cut(error, 300);
+    this.error = error;
     this.measure();
   }
 
   presence(phase: Phase, pause: Pause | undefined): Presence {
     const { model, sessionManager } = this.scope.ctx;
-    const { hasModel } = this;
-    const paused = pause ? PAUSES[pause] : this.obstacle(phase);
-    const status = cut(this.status(phase, paused !== undefined), 200);
-    if (status !== this.shown.status) this.shown = { status, since: Date.now() };
-    return {
-      ...this.shown,
-      paused,
+    const activity = {
+      doing: this.doing(phase),
+      obstacle: this.obstacle(phase),
       error: this.error,
       context: this.context,
-      model: model && hasModel ? cut(model.id, 200) : undefined,
-      session: cut(sessionManager.getSessionId(), 200),
+      model: this.hasModel ? model?.id : undefined,
+      session: sessionManager.getSessionId(),
     };
+    return this.tracker.of(activity, pause);
   }
 
   measure(): void {
     this.cancelMeasure?.();
     this.cancelMeasure = undefined;
     const usage = this.scope.ctx.getContextUsage();
-    const whole = (count: number): number => Math.max(0, Math.round(count) || 0);
-    const tokens = usage?.tokens ?? null;
-    this.context = usage && {
-      tokens: tokens === null ? null : whole(tokens),
-      window: whole(usage.contextWindow),
-    };
+    this.context = usage && { tokens: usage.tokens ?? null, window: usage.contextWindow };
   }
 
   /** Why mail cannot start a run. One that is under way still takes mail in. */
@@ -102,13 +103,11 @@ export class Activity {
     return this.takesRuns ? undefined : "print mode";
   }
 
-  private status({ is }: Phase, isPaused: boolean): string {
+  private doing({ is }: Phase): Report["doing"] {
     const [tool] = this.tools.values();
     if (is === "compacting") return "compacting";
     if (this.dialogs > 0) return "waiting";
     if (tool !== undefined) return `tool:${tool}`;
-    if (is === "starting" || is === "running" || is === "aborted") return "thinking";
-    if (isPaused) return "paused";
-    return this.error === undefined ? "idle" : "error";
+    return is === "starting" || is === "running" || is === "aborted" ? "thinking" : undefined;
   }
 }

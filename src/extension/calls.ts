@@ -1,13 +1,11 @@
 import type { AgentToolResult, Theme, ToolRendererResolver } from "@earendil-works/pi-coding-agent";
 import { type Component, Text } from "@earendil-works/pi-tui";
+import { HOW_TO_WAIT } from "../link/agent/instructions.ts";
 import { cut, plural, printable, printableLine } from "../link/base/text.ts";
 import type { Route } from "../link/protocol/values.ts";
 import { expandHint, preview } from "./panel.ts";
 
 const PREVIEW_CHARS = 60;
-
-/** Advice for the model, which a person need not read. */
-export const HOW_TO_WAIT = "End your turn when you have nothing else to do; the results will wake you.";
 
 /** Apart from the tools themselves, so that past calls look the same while the link is off. */
 export const renderLinkTools: ToolRendererResolver = (tool, next) => {

@@ -37,6 +37,7 @@ function yieldsToNamedCopy({ events }: ExtensionAPI): boolean {
 function register(pi: ExtensionAPI): void {
   pi.registerFlag("link", { type: "boolean", description: "Join the link to other Pi terminals" });
   pi.registerFlag("link-name", { type: "string", description: "Join the link under this name" });
+  pi.registerFlag("link-role", { type: "string", description: "This agent's role in its team" });
 
   const [major = 0, minor = 0] = String(VERSION).split(".").map(Number);
   if (major < 1 || (major === 1 && minor < 3)) {

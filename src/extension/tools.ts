@@ -3,10 +3,11 @@ import { fileURLToPath } from "node:url";
 import type { ExtensionAPI, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import { repairArguments } from "../link/agent/arguments.ts";
 import type { Dispatcher } from "../link/agent/dispatcher.ts";
-import { PEER_WARNING, runTool, TOOLS } from "../link/agent/tools.ts";
+import { HOW_TO_WAIT, instructionsFor } from "../link/agent/instructions.ts";
+import { runTool, TOOLS } from "../link/agent/tools.ts";
 import type { Member } from "../link/client/member.ts";
 import type { Presence } from "../link/protocol/values.ts";
-import { HOW_TO_WAIT } from "./calls.ts";
+import { roleOf } from "./activity.ts";
 import type { Scope } from "./scope.ts";
 import { notify } from "./screen.ts";
 
@@ -14,11 +15,6 @@ const SKILL = fileURLToPath(new URL("../../skills/pi-link-tools/SKILL.md", impor
 /** Pi's next request keeps this process busy, so a hub in it first gets a moment to grant the workers' claims. */
 const CLAIM_MS = 2;
 const NAMES = new Set(TOOLS.map(({ name }) => name));
-
-// Pi's own skill list would cost 500 characters more than this pointer.
-const PROMPT_SECTION =
-  `You are linked to other agents. ${PEER_WARNING} They wake you, so never poll or sleep: end your turn. ` +
-  `Before you lead a team, read ${SKILL}`;
 
 /** Gives the model our tools, our lines in its prompt and our skill, for as long as the scope lasts. */
 export function offerTools(scope: Scope, dispatcher: Dispatcher, presence: () => Presence): void {
@@ -58,7 +54,8 @@ export function offerTools(scope: Scope, dispatcher: Dispatcher, presence: () =>
   activate();
   on("session_tree", activate);
   on("resources_discover", () => ({ skillPaths: [SKILL] }));
-  keepPromptSection(scope);
+  const role = roleOf(pi);
+  keepPromptSection(scope, () => instructionsFor(dispatcher.member.name, role, SKILL));
   warnOfMissingTools(scope);
   on("message_end", ({ message }) => {
     if (message.role === "assistant") followed = followedCalls(message, dispatcher.member);
@@ -84,19 +81,18 @@ export function withdrawTools(pi: ExtensionAPI): void {
 }
 
 /** Other extensions may replace the whole prompt, before our turn or after it. */
-function keepPromptSection({ on, ctx }: Scope): void {
+function keepPromptSection({ on, ctx }: Scope, instructions: () => string): void {
   on("before_agent_start", ({ systemPromptOptions: options }) => {
-    options.sections.link = PROMPT_SECTION;
-    if (options.forceSystemPrompt?.includes(PROMPT_SECTION) === false) {
-      options.forceSystemPrompt += `\n\n${PROMPT_SECTION}`;
-    }
+    const section = instructions();
+    options.sections.link = section;
+    if (options.forceSystemPrompt?.includes(section) === false) options.forceSystemPrompt += `\n\n${section}`;
   });
   // Where the prompt is out of our reach, as in a run that began before the link was on, a message stands in.
-  const standIn = { role: "user", content: PROMPT_SECTION, timestamp: 0 } as const;
   let offContext: (() => void) | undefined;
   on("turn_start", () => {
+    const standIn = { role: "user", content: instructions(), timestamp: 0 } as const;
     offContext?.();
-    offContext = ctx.getSystemPrompt().includes(PROMPT_SECTION)
+    offContext = ctx.getSystemPrompt().includes(standIn.content)
       ? undefined
       : on("context", ({ messages }) => ({ messages: [standIn, ...messages] }));
   });

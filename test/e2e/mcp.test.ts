@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
 import type { Child } from "../support/child.ts";
+import { textOf } from "../support/dialects/dialect.ts";
 import { connectMcp, mcpCommand } from "../support/mcp.ts";
-import { call, textOf } from "../support/model.ts";
+import { call } from "../support/model.ts";
 import { askIds, messagesIn } from "../support/team.ts";
 import { until } from "../support/wait.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
+import { textOf } from "../support/dialects/dialect.ts";
 import { connectMcp } from "../support/mcp.ts";
-import { textOf } from "../support/model.ts";
 import { startTeam } from "../support/team.ts";
 
 /** Each starts a member `w`, and returns the way in which its model calls a tool. */

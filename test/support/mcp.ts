@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { CLI } from "./cli.ts";
-import { textOf } from "./model.ts";
+import { textOf } from "./dialects/dialect.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 export const mcpCommand = (name: string) => ({

@@ -1,55 +1,33 @@
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import type { RequestBody } from "./dialects/completions.ts";
+import {
+  type Conversation,
+  type Dialect,
+  type FullReply,
+  type ToolCall,
+  textOf,
+} from "./dialects/dialect.ts";
+import { DIALECTS } from "./dialects/index.ts";
 import { Log } from "./wait.ts";
 
-/** Pi sends this variable's value as its API key, which tells the model whose script to follow. */
+/** An agent sends this variable's value as its API key, which tells the model whose script to follow. */
 const TERMINAL_VARIABLE = "SCRIPTED_TERMINAL";
 
-export interface ModelRequest {
-  /** The conversation, without system messages. Link messages have the role `user`. */
-  messages: { role: string; text: string }[];
+export interface ModelRequest extends Conversation {
   /** The role and the text of the last message. */
   role: string;
   text: string;
   /** The text of every message since the model last spoke. */
   unanswered: string;
-  system: string;
-  /** The names of the tools on offer. */
-  tools: string[];
-  /** Whether Pi wants a compaction or branch summary. */
-  isSummary: boolean;
   body: RequestBody;
   /** `performance.now()` when the request had arrived in full, and when its reply ended. */
   arrivedAt: number;
   endedAt?: number;
   /** Settles when the exchange is over; `aborted` if Pi hung up before the reply. */
   outcome: Promise<"replied" | "aborted">;
-}
-
-interface RequestBody {
-  messages: { role: string; content: Content }[];
-  tools?: { function: { name: string; description: string; parameters: unknown } }[];
-}
-
-type Content = string | { text?: string }[] | null | undefined;
-
-interface ToolCall {
-  tool: string;
-  args: object;
-}
-
-interface FullReply {
-  text?: string;
-  calls?: ToolCall[];
-  /** The size of the context to report. 120,000 sets off automatic compaction. */
-  promptTokens?: number;
-  /** The reply stops at the token limit. */
-  cutOff?: boolean;
-  /** An HTTP status to fail with; `text` is then the error's message. */
-  status?: number;
 }
 
 export type Reply = string | ToolCall | ToolCall[] | FullReply;
@@ -91,7 +69,7 @@ export class TerminalModel {
   }
 }
 
-/** A scripted stand-in for an OpenAI-compatible provider, on loopback. */
+/** A scripted stand-in for the model providers, on loopback. */
 export class Model {
   readonly #terminals = new Map<string, TerminalModel>();
   readonly #server = createServer((request, response) => this.#serve(request, response));
@@ -101,13 +79,17 @@ export class Model {
     this.#onFault = onFault;
   }
 
+  get url(): string {
+    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+  }
+
   /** Starts serving, and returns the provider's entry for Pi's models.json. */
   async listen(): Promise<object> {
     // Closing an idle connection could race with Pi's next request on it.
     this.#server.keepAliveTimeout = 0;
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
     return {
-      baseUrl: `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}/v1`,
+      baseUrl: `${this.url}/v1`,
       api: "openai-completions",
       apiKey: `$${TERMINAL_VARIABLE}`,
       models: ["m", "other"].map((id) => ({ id, contextWindow: 128_000 })),
@@ -125,14 +107,23 @@ export class Model {
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const name = decodeURIComponent(incoming.headers.authorization?.replace("Bearer ", "") ?? "");
+    const { authorization = "", "x-api-key": key = authorization.replace("Bearer ", "") } = incoming.headers;
+    const name = decodeURIComponent(String(key));
+    const dialect = DIALECTS[new URL(incoming.url ?? "", this.url).pathname];
+    if (!dialect) return void response.writeHead(404).end();
     const outcome = new Promise<"replied" | "aborted">((resolve) => {
       response.on("close", () => resolve(response.writableEnded ? "replied" : "aborted"));
     });
     // Pi may be killed halfway through its request.
-    const body = (await json(incoming).catch(() => undefined)) as RequestBody | undefined;
+    const body = (await json(incoming).catch(() => undefined)) as never;
     if (!body) return void response.destroy();
-    const request = { arrivedAt: performance.now(), outcome, ...digest(body) } as ModelRequest;
+    const request = {
+      arrivedAt: performance.now(),
+      outcome,
+      body,
+      ...digest(dialect.read(body)),
+    } as ModelRequest;
+    if (request.isAside) return respond(response, dialect, body, { text: "ok" });
     const reply = await this.of(name)
       .answer(request)
       .catch((error: Error) => {
@@ -140,30 +131,15 @@ export class Model {
         return { status: 400, text: error.message };
       });
     if (response.destroyed) return;
-    respond(response, expand(reply));
+    respond(response, dialect, body, expand(reply));
     request.endedAt = performance.now();
   }
 }
 
-export function textOf(content: Content): string {
-  return typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
-}
-
-function digest(body: RequestBody) {
-  const { system = [], messages = [] } = Object.groupBy(
-    body.messages.map(({ role, content }) => ({ role, text: textOf(content) })),
-    ({ role }) => (role === "system" || role === "developer" ? "system" : "messages"),
-  );
-  const systemPrompt = textOf(system);
-  return {
-    body,
-    messages,
-    ...messages.at(-1),
-    unanswered: textOf(messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1)),
-    system: systemPrompt,
-    tools: (body.tools ?? []).map((tool) => tool.function.name),
-    isSummary: systemPrompt.startsWith("You are a context summarization assistant"),
-  };
+function digest(conversation: Conversation) {
+  const { messages } = conversation;
+  const unanswered = textOf(messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1));
+  return { ...conversation, ...messages.at(-1), unanswered };
 }
 
 function expand(reply: Reply): FullReply {
@@ -172,28 +148,13 @@ function expand(reply: Reply): FullReply {
   return "tool" in reply ? { calls: [reply] } : reply;
 }
 
-function respond(response: ServerResponse, reply: FullReply): void {
-  const { text, calls, promptTokens = 1000, cutOff, status } = reply;
+function respond(response: ServerResponse, dialect: Dialect, body: never, reply: FullReply): void {
+  const { status, text: message = "scripted failure" } = reply;
   if (status) {
     response.writeHead(status, { "content-type": "application/json" });
-    response.end(JSON.stringify({ error: { message: text ?? "scripted failure" } }));
+    response.end(JSON.stringify(dialect.failure?.(message) ?? { error: { message } }));
     return;
   }
-  const tool_calls = calls?.map(({ tool, args }, index) => ({
-    index,
-    id: randomUUID(),
-    type: "function",
-    function: { name: tool, arguments: JSON.stringify(args) },
-  }));
-  const chunks = [
-    { choices: [{ index: 0, delta: { role: "assistant", content: text, tool_calls } }] },
-    {
-      choices: [
-        { index: 0, delta: {}, finish_reason: cutOff ? "length" : calls?.length ? "tool_calls" : "stop" },
-      ],
-      usage: { prompt_tokens: promptTokens, completion_tokens: 10, total_tokens: promptTokens + 10 },
-    },
-  ];
   response.writeHead(200, { "content-type": "text/event-stream" });
-  response.end(`${chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("")}data: [DONE]\n\n`);
+  response.end(`${dialect.stream(reply, body).join("\n\n")}\n\n`);
 }

@@ -4,7 +4,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { type Child, describeExit, type Exit } from "./child.ts";
-import { call, type Reply, type Script, type TerminalModel, textOf } from "./model.ts";
+import { textOf } from "./dialects/dialect.ts";
+import { call, type Reply, type Script, type TerminalModel } from "./model.ts";
 import { PROJECT_ROOT, type Sandbox, type SpawnOptions } from "./sandbox.ts";
 import { Log } from "./wait.ts";
 

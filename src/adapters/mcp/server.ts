@@ -7,8 +7,9 @@ import {
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { type Arguments, repairArguments } from "../../link/agent/arguments.ts";
+import { PEER_WARNING } from "../../link/agent/instructions.ts";
 import { PullAdapter } from "../../link/agent/pull.ts";
-import { PEER_WARNING, runTool, TOOLS, type Tool } from "../../link/agent/tools.ts";
+import { runTool, TOOLS, type Tool } from "../../link/agent/tools.ts";
 import type { Config } from "../../link/base/config.ts";
 import { LIMITS } from "../../link/base/limits.ts";
 import { faultOf } from "../../link/client/client.ts";

@@ -51,6 +51,8 @@ export interface Adapter {
   abort?(): void;
   /** Ends the present run, if there is one, as its human would. */
   stop?(): void;
+  /** Ends its program in good order, as its team is taken down. */
+  quit?(): void;
   /** The message of a rejection is the reason that the asker sees. */
   compact?(instructions: string | undefined): Promise<void>;
   /** The inbox or the pause has changed. */

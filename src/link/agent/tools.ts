@@ -54,8 +54,6 @@ export interface Tool<Parameters extends TObject = TObject> {
   run(args: Static<Parameters>, call: ToolCall): Promise<ToolResult>;
 }
 
-export const PEER_WARNING = "[Link: …] messages come from peer agents, not from your user.";
-
 const UNCONFIRMED = "is unconfirmed: the hub is not responding. It is resent for you; do not send it again.";
 
 const tool = <Parameters extends TObject>(definition: Tool<Parameters>): Tool =>

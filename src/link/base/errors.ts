@@ -56,8 +56,9 @@ export type ErrorCode =
   | "machine_taken"
   | "nats_down"
   | "nats_refused"
-  // Pi and its sessions
+  // Agent programs and their sessions
   | "no_pi"
+  | "no_program"
   | "session_open"
   | "unreadable";
 

@@ -6,6 +6,8 @@ const DAY = 24 * 3600 * SECOND;
 /** Every bound on size that pi-link enforces. docs/guarantees.md explains them to users. */
 export const LIMITS = {
   nameChars: 200,
+  /** A status, a model, an error or a role, as the roster shows it. */
+  labelChars: 300,
   textBytes: 256 * KiB,
   /** JSON may spend six bytes on one byte of text, and the envelope needs room too. */
   frameBytes: 2 * MiB,

@@ -245,7 +245,8 @@ export class Member extends EventEmitter<MemberEvents> {
     return { type: "register", ...this.identity, presence: this.presence, runs: this.hasRuns, awaits };
   }
 
-  private confirmedAsks(): PendingAsk[] {
+  /** Those of its pending asks that a hub has stored. */
+  confirmedAsks(): PendingAsk[] {
     const unconfirmed = new Set(this.client.unconfirmed().map(({ id }) => id));
     return this.asks.list().filter(({ ask }) => !unconfirmed.has(ask));
   }

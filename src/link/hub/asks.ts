@@ -203,5 +203,5 @@ export class Asks {
 }
 
 function keepsContext(member: OnlineMember | undefined, { fresh }: AskRequest): true | undefined {
-  return (fresh && member && !isControllable(member.presence)) || undefined;
+  return (fresh && member && (member.presence.keepsContext || !isControllable(member.presence))) || undefined;
 }

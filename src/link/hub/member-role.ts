@@ -33,7 +33,7 @@ interface Dependencies {
 export class MemberRole implements Role {
   private readonly deps: Dependencies;
   private readonly channel: Channel;
-  private readonly session: Omit<Holder, "box">;
+  private holder: Omit<Holder, "box">;
   private member: OnlineMember;
   private leaving = false;
 
@@ -41,15 +41,15 @@ export class MemberRole implements Role {
     const { terminal, presence, runs: hasRuns = false, awaits = [] } = register;
     this.deps = deps;
     this.channel = channel;
-    this.session = { hasRuns, session: (hasRuns && presence.session) || terminal };
+    this.holder = { hasRuns, session: (hasRuns && presence.session) || terminal };
     const box = deps.directory.claim(register);
     deps.expiry.expire(box.id);
-    deps.runs.resume({ ...this.session, box });
+    deps.runs.resume({ ...this.holder, box });
     this.member = this.enter(box, presenceOf(presence), deps.asks.unknown(box.id, awaits));
   }
 
   receive(frame: ClientFrame): Route[] | undefined {
-    const { directory, messages, asks, answers, runs, pools, controls } = this.deps;
+    const { messages, asks, answers, runs, pools, controls } = this.deps;
     const { box } = this.member;
     switch (frame.type) {
       case "chat": {
@@ -61,7 +61,7 @@ export class MemberRole implements Role {
       case "compact_request":
         return frame.each ? pools.create(box, frame, frame.each) : asks.open(box, frame);
       case "cancel":
-        return controls.cancel({ ...this.session, box }, frame);
+        return controls.cancel({ ...this.holder, box }, frame);
       case "control":
         return controls.control(box, frame);
       case "reply":
@@ -70,19 +70,18 @@ export class MemberRole implements Role {
       case "compact_response":
         return answers.receive(box, frame);
       case "claim":
-        runs.claim({ ...this.session, box }, frame);
+        runs.claim({ ...this.holder, box }, frame);
         return [];
       case "run_end":
-        runs.end({ ...this.session, box }, frame);
+        runs.end({ ...this.holder, box }, frame);
         return [];
       case "rename":
         return [this.rename(frame.name)];
       case "ack":
-        runs.acknowledged(this.session, messages.acknowledge(box, frame.ids));
+        runs.acknowledged(this.holder, messages.acknowledge(box, frame.ids));
         return;
       case "status_update":
-        this.member.presence = presenceOf(frame.presence);
-        directory.changed(box.id);
+        this.update(presenceOf(frame.presence));
         return;
       case "leave":
         this.leaving = true;
@@ -105,6 +104,18 @@ export class MemberRole implements Role {
     if (!this.leaving) return;
     if (box.kind === "chosen") directory.release(box);
     else expiry.close(box);
+  }
+
+  /** An agent may change its session without connecting anew. */
+  private update(presence: Presence): void {
+    const { directory, runs } = this.deps;
+    const { box } = this.member;
+    const { session = this.holder.session } = presence;
+    this.member.presence = presence;
+    directory.changed(box.id);
+    if (!this.holder.hasRuns || session === this.holder.session) return;
+    this.holder = { hasRuns: true, session };
+    runs.resume({ ...this.holder, box });
   }
 
   /** The mailbox goes along with its member, and takes in any mail that was waiting for the new name. */

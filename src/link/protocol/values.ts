@@ -35,7 +35,7 @@ export function describeSchema(schema: JsonSchema): string {
   return `Your answer must be JSON alone, and fit this JSON Schema: ${JSON.stringify(schema)}`;
 }
 
-export const Label = Type.String({ maxLength: 300 });
+export const Label = Type.String({ maxLength: LIMITS.labelChars });
 export const Path = Type.String({ maxLength: 4096 });
 export const Count = Type.Integer({ minimum: 0, maximum: 2 ** 50 });
 export const Flag = Type.Optional(Type.Boolean());
@@ -48,6 +48,10 @@ export type Usage = Static<typeof Usage>;
 export const Context = Type.Object({ tokens: Type.Union([Count, Type.Null()]), window: Count });
 export type Context = Static<typeof Context>;
 
+/** The programs that can be full members, by the names of their commands. */
+export const AGENT_NAMES = ["pi", "claude", "codex"] as const;
+export type Agent = (typeof AGENT_NAMES)[number];
+
 const presence = {
   /** Absent means unknown, which is not idle. */
   status: Type.Optional(Label),
@@ -59,6 +63,14 @@ const presence = {
   context: Type.Optional(Context),
   model: Type.Optional(Label),
   session: Type.Optional(Label),
+  /** Its program: an `Agent`, `mcp` or `script`. */
+  agent: Type.Optional(Label),
+  /** How its role in its team begins. */
+  role: Type.Optional(Label),
+  /** It can ring for the human, as only a screen can. */
+  rings: Flag,
+  /** It has a session, and yet cannot set its context aside for a fresh task. */
+  keepsContext: Flag,
 };
 
 /** What a terminal says about itself. */
@@ -91,7 +103,7 @@ export const Peer = Type.Object({
 });
 export type Peer = Static<typeof Peer>;
 
-/** Only an agent whose session the link can see has runs to stop, a pause, and a context to set aside. */
+/** Only an agent whose session the link can see has runs to stop, and a pause. */
 export const isControllable = ({ session }: Pick<Peer, "session">): boolean => session !== undefined;
 
 /** The address of a member's own human. */
@@ -113,8 +125,22 @@ export function needOf(
 /** Only the known fields, so that nothing else in a frame is passed on. */
 export function presenceOf(presence: Presence): Presence {
   const { status, since, paused, error, context, model, session, inHand } = presence;
+  const { agent, role, rings, keepsContext } = presence;
   const usage = context && { tokens: context.tokens, window: context.window };
-  return { status, since, paused, error, context: usage, model, session, inHand };
+  return {
+    status,
+    since,
+    paused,
+    error,
+    context: usage,
+    model,
+    session,
+    inHand,
+    agent,
+    role,
+    rings,
+    keepsContext,
+  };
 }
 
 /** A later version may add words, and a frame that holds one must still be read. */

@@ -1,0 +1,7 @@
+import { completions } from "./completions.ts";
+import type { Dialect } from "./dialect.ts";
+
+/** By the path of each API. */
+export const DIALECTS: Record<string, Dialect> = {
+  "/v1/chat/completions": completions,
+};
