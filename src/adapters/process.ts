@@ -1,10 +1,11 @@
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { flushCompileCache } from "node:module";
 import { constants } from "node:os";
 import spawn from "cross-spawn";
 import which from "which";
 import { LinkError } from "../link/base/errors.ts";
-import type { Agent } from "../link/protocol/values.ts";
+import type { Agent } from "../link/protocol/agents.ts";
 import { AGENTS } from "./program.ts";
 
 const VERSION_MS = 20_000;
@@ -56,5 +57,10 @@ export async function runInForeground(program: string, args: string[], env = pro
   for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
   const child = spawn(program, args, { stdio: "inherit", env });
   await once(child, "exit");
-  process.exitCode = child.signalCode ? 128 + constants.signals[child.signalCode] : (child.exitCode ?? 1);
+  process.exitCode = exitCodeOf(child);
+}
+
+/** As a shell gives it. */
+export function exitCodeOf({ signalCode, exitCode }: ChildProcess): number {
+  return signalCode ? 128 + constants.signals[signalCode] : (exitCode ?? 1);
 }

@@ -1,5 +1,5 @@
 import type { Config } from "../link/base/config.ts";
-import type { Agent } from "../link/protocol/values.ts";
+import type { Agent } from "../link/protocol/agents.ts";
 
 /** What a team file may say of a member, in any program. */
 export interface Settings {

@@ -108,7 +108,7 @@ export class Terminal {
     try {
       const tool = TOOLS.find((each) => each.name === name);
       if (!tool) throw new Error(`There is no tool ${name}.`);
-      const repaired = repairArguments(tool, args, member.client.roster);
+      const repaired = repairArguments(tool, args, member);
       return await runTool(tool, repaired, { ...call, dispatcher, howToWait: HOW_TO_WAIT });
     } catch (error) {
       return { text: messageOf(error), details: {}, isError: true };

@@ -6,8 +6,9 @@ import { checkRuntime, isOlder } from "../link/base/runtime.ts";
 import { checkHub, checkPort, checkSecret, checkStore } from "./link-checks.ts";
 import { manifest } from "./package.ts";
 import { chooseCopy, findInstalledCopy } from "./pi/copies.ts";
-import { piContextOf, showPath } from "./sessions/command.ts";
+import { piContextOf } from "./sessions/command.ts";
 import { agentDirOf } from "./sessions/location.ts";
+import { showPath } from "./show.ts";
 
 const OLDEST_PI = "1.3";
 const INSTALL_PI = installCommand("pi");

@@ -5,11 +5,11 @@ import { LinkError } from "../link/base/errors.ts";
 import { groupOf } from "../link/base/names.ts";
 import { printableLine } from "../link/base/text.ts";
 import { control } from "../link/client/control.ts";
-import { checkAddress } from "../link/client/input.ts";
 import { fetchStatus } from "../link/net/status.ts";
 import type { Action } from "../link/protocol/frames.ts";
 import { type TerminalStatus, terminalStatus } from "../link/protocol/status.ts";
 import { isControllable } from "../link/protocol/values.ts";
+import { addressesOf } from "./address.ts";
 import { LinkCommand } from "./command.ts";
 import { asGuest } from "./guest.ts";
 
@@ -32,7 +32,7 @@ export abstract class ControlCommand extends LinkCommand {
       enableJsonFlag: true,
     });
     const { action } = this;
-    const given = args.names?.map(checkAddress) ?? [];
+    const given = await addressesOf(args.names ?? []);
     if (given.length > 0 === Boolean(flags.all)) {
       throw new LinkError("usage", `Give either names or --all, as in: pi-link ${action} builder`);
     }

@@ -5,7 +5,7 @@ import type { AskOptions, Member } from "../link/client/member.ts";
 import { type Answer, partNumber } from "../link/protocol/messages.ts";
 import type { Route } from "../link/protocol/values.ts";
 import { CONFIRM_SECONDS, enclosingSession, unconfirmed } from "./guest.ts";
-import { describeWait, findPeer, waitFor } from "./waiting.ts";
+import { describeWait, waitFor } from "./waiting.ts";
 
 const BAR_COLUMNS = 20;
 
@@ -26,15 +26,18 @@ export async function gather(
   guest.client.on("progress", (_ask, count) => {
     open = count;
   });
-  const owing = (): string[] => to.filter((name) => findPeer(guest.client, name)?.owes?.includes(guest.name));
+  let names = to;
+  const owing = (): string[] =>
+    names.filter((name) => guest.client.roster.get(name)?.owes?.includes(guest.name));
   const progress = (): string =>
     (each ? `${drawBar(each.length - open, each.length)} ` : "") +
-    describeWait(guest.client, owing().length > 0 ? owing() : to);
+    describeWait(guest.client, owing().length > 0 ? owing() : names);
 
   // The hub keeps the deadline. Ours comes later, for a hub that has frozen. A pool has one for each item.
   const seconds = timeoutSeconds && timeoutSeconds + TIMES.confirm / 1000;
   const routes = await waitFor(ask.routes, { seconds: seconds ?? CONFIRM_SECONDS, signal, progress });
   if (!routes) throw unconfirmed(guest, to.join(", "));
+  names = routes.map((route) => route.to);
   let answers = await waitFor(gathering, { seconds: each ? undefined : seconds, signal, progress });
   if (!answers && signal.aborted) {
     guest.cancel(ask.id);

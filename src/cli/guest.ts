@@ -1,15 +1,18 @@
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
+import { within } from "../link/base/clock.ts";
 import { readConfig } from "../link/base/config.ts";
 import { LinkError } from "../link/base/errors.ts";
-import { checkName, groupOf } from "../link/base/names.ts";
+import { TIMES } from "../link/base/limits.ts";
+import { checkName, groupOf, inGroup } from "../link/base/names.ts";
 import { cut } from "../link/base/text.ts";
 import { faultOf } from "../link/client/client.ts";
 import type { Member, Pending } from "../link/client/member.ts";
+import { resolveName } from "../link/client/resolve.ts";
 import { newIdentity, openMember } from "../link/net/open.ts";
 import type { Route } from "../link/protocol/values.ts";
 import { interruptible } from "./interrupt.ts";
-import { describeWait, waitFor } from "./waiting.ts";
+import { waitFor } from "./waiting.ts";
 
 /** How long a hub may take to store a message, unless `--timeout` says otherwise. */
 export const CONFIRM_SECONDS = 10;
@@ -37,11 +40,16 @@ export function asGuest<T>(
   work: (guest: Member, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const own = checkName(as);
-  const name = own.includes("@") || !groupOf(target) ? own : `${own}@${groupOf(target)}`;
-  const identity = newIdentity("guest", name, process.cwd());
+  const nameFor = (address: string): string => inGroup(own, groupOf(address));
+  const identity = newIdentity("guest", nameFor(target.replace(/^@/, "")), process.cwd());
   return interruptible(async (signal) => {
     const guest = openMember(readConfig(process.env), { identity });
     try {
+      // Only the hub knows whether that is a mention, or the very name of a member of the group after the @.
+      if (target.startsWith("@")) {
+        const found = await within(guest.clock, TIMES.stall, resolveName(guest.client, target), signal);
+        if (found && nameFor(found) !== identity.name) guest.rename(nameFor(found));
+      }
       return await work(guest, signal);
     } finally {
       await guest.close("leave");
@@ -54,10 +62,10 @@ export function enclosingSession(): string | undefined {
   return cut(process.env.PI_SESSION_ID ?? "", 200) || undefined;
 }
 
-/** Makes one request that names no member, and returns the hub's ruling. */
-export function request(make: (guest: Member) => Pending): Promise<Route[]> {
-  return asGuest({ target: "" }, async (guest, signal) => {
-    const progress = (): string => describeWait(guest.client, ["hub"]);
+/** Makes one request in the group of `target`, and returns the hub's ruling. */
+export function request(make: (guest: Member) => Pending, target = ""): Promise<Route[]> {
+  return asGuest({ target }, async (guest, signal) => {
+    const progress = (): string => faultOf(guest.client.state)?.message ?? "Waiting for the hub";
     const routes = await waitFor(make(guest).routes, { seconds: CONFIRM_SECONDS, signal, progress });
     if (!routes) throw unconfirmed(guest, "hub");
     return routes;

@@ -15,7 +15,7 @@ import { readSecret, secretPath } from "../link/net/secret.ts";
 import { fetchStatus } from "../link/net/status.ts";
 import { Database, storePath } from "../link/store/database.ts";
 import { loadSqlite } from "../link/store/sqlite.ts";
-import { showPath } from "./sessions/command.ts";
+import { showPath } from "./show.ts";
 
 // Each check describes what it finds, or throws the cause and the cure. None leaves a file behind.
 

@@ -1,7 +1,7 @@
 import { run } from "@oclif/core/run";
 import { settings } from "@oclif/core/settings";
 import { commandNames, manifest, packageRoot } from "./package.ts";
-import { route } from "./route.ts";
+import { route, wasSessionName } from "./route.ts";
 
 export async function main(argv: string[]): Promise<void> {
   settings.enableAutoTranspile = false;
@@ -12,6 +12,9 @@ export async function main(argv: string[]): Promise<void> {
     await run(target.argv, { ...options, pjson: manifest });
     return;
   }
+
+  if (wasSessionName(target.name, target.argv))
+    (await import("./sessions/namesake.ts")).noteNamesake(target.name);
 
   // Told where the commands are, oclif would load them all in order to run one.
   const pjson = { ...manifest, oclif: { ...manifest.oclif, commands: undefined } };

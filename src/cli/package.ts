@@ -8,6 +8,11 @@ export const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
 
 export const manifest: PJSON = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8"));
 
+/** What runs this very copy of the CLI, whatever is on PATH. */
+export function ownCommand(...args: string[]): string[] {
+  return [process.execPath, join(packageRoot, "bin/pi-link.js"), ...args];
+}
+
 /** Each file in src/commands is a command; nothing else lists them. */
 export function commandNames(): string[] {
   return readdirSync(join(packageRoot, "dist/commands"))

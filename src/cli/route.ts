@@ -7,8 +7,11 @@ export type Route =
 const FLAG_SPELLINGS = ["list", "resolve", "status"];
 
 /** Flags that may come before the command or the session name. */
-const LEADING_FLAGS = ["-g", "--global", "--json"];
-const LEADING_OPTIONS = ["--agent-dir", "--session-dir"];
+const LEADING_FLAGS = ["-g", "--global", "--json", "--headless"];
+const LEADING_OPTIONS = ["--agent", "--agent-dir", "--session-dir"];
+
+/** In 1.0.0, each of these words opened the session of that name. */
+const NEW_COMMANDS = ["attach", "cancel", "down", "reply", "resume", "stop", "tasks", "up"];
 
 const HELP_FLAGS = ["--help", "-h"];
 
@@ -31,11 +34,16 @@ export function route(argv: string[], commands: string[]): Route {
   return commands.includes(word) ? commandOrHelp(word, others) : commandOrHelp("launch", argv);
 }
 
+/** Whether a person may have meant this command line to open a session. */
+export function wasSessionName(command: string, [first = "-", ...rest]: string[]): boolean {
+  return NEW_COMMANDS.includes(command) && first.startsWith("-") && ![first, ...rest].includes("--json");
+}
+
 /** The index of the first word that is not one of the leading flags, or their values. */
 export function skipLeadingFlags(argv: string[]): number {
   let at = 0;
   for (let word = argv[at]; word !== undefined; word = argv[at]) {
-    if (LEADING_FLAGS.includes(word)) at += 1;
+    if (LEADING_FLAGS.includes(word) || word.startsWith("--agent=")) at += 1;
     else if (LEADING_OPTIONS.includes(word)) at += 2;
     else break;
   }

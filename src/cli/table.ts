@@ -1,9 +1,6 @@
-import { Chalk, supportsColor } from "chalk";
 import Table from "cli-table3";
 import stringWidth from "string-width";
-
-/** Chalk for stdout. Chalk itself turns plain in a pipe, but does not know `NO_COLOR`. */
-export const style = new Chalk({ level: supportsColor && !process.env.NO_COLOR ? supportsColor.level : 0 });
+import { style } from "./style.ts";
 
 /** cli-table3 takes time quadratic in its rows, so a long table is laid out in pieces. */
 const ROWS_PER_PIECE = 100;

@@ -5,7 +5,8 @@ import { isResult } from "../link/protocol/messages.ts";
 import { USER } from "../link/protocol/values.ts";
 import { type TaskNode, type Totals, totalsOf } from "../link/store/task-trees.ts";
 import { clip, widthOf } from "./clip.ts";
-import { GAP, style } from "./table.ts";
+import { style } from "./style.ts";
+import { GAP } from "./table.ts";
 
 /** Opening words that are cut shorter than this say too little to be worth their room. */
 const NARROWEST_TEXT = 12;

@@ -4,7 +4,8 @@ import { describeContext, describeTask, describeWork } from "../link/agent/descr
 import { formatDuration, openingOf, printableLine, shortPath } from "../link/base/text.ts";
 import type { TerminalStatus } from "../link/protocol/status.ts";
 import { clip, widthOf } from "./clip.ts";
-import { GAP, renderTable, style } from "./table.ts";
+import { style } from "./style.ts";
+import { GAP, renderTable } from "./table.ts";
 
 /** A cell that is cut shorter than this says too little to be worth its room. */
 const NARROWEST = 12;
@@ -48,6 +49,7 @@ export function renderTeam(terminals: readonly TerminalStatus[], width = widthOf
       orUnknown(({ cwd }) => cwd && shortPath(cwd, homedir())),
       "end",
     ),
+    column("AGENT", ({ agent = "" }) => agent),
     column("MODEL", ({ model = "" }) => model, "end"),
   ].filter(hasContent);
   const notes = column("NOTES", notesOf);
@@ -89,7 +91,7 @@ function notesOf(terminal: TerminalStatus): string {
 }
 
 function hasContent({ title, cells }: Column): boolean {
-  return !["MODEL", "NOTES"].includes(title) || cells.some(Boolean);
+  return !["AGENT", "MODEL", "NOTES"].includes(title) || cells.some(Boolean);
 }
 
 function total(columns: Column[]): number {

@@ -1,7 +1,7 @@
 import { openingOf, printable, printableLine } from "../link/base/text.ts";
 import type { Entry, News } from "../link/store/history.ts";
 import { widthOf, wrap } from "./clip.ts";
-import { style } from "./table.ts";
+import { style } from "./style.ts";
 
 const STATE_STYLES = { queued: style.yellow, delivered: style.dim, expired: style.red, withdrawn: style.red };
 

@@ -57,18 +57,12 @@ function showProgress(progress: () => string): Cancel {
   };
 }
 
-/** A bare name means the terminal on this machine, or else the only one of that name on another. */
-export function findPeer({ roster }: Client, name: string): Peer | undefined {
-  const remote = [...roster.values()].filter((peer) => peer.name.endsWith(`/${name}`));
-  return roster.get(name) ?? (remote.length === 1 ? remote[0] : undefined);
-}
-
-/** Where things stand with these terminals, or with the hub if that is the trouble. */
+/** Where things stand with the terminals of these full names, or with the hub if that is the trouble. */
 export function describeWait(client: Client, names: readonly string[]): string {
   const fault = faultOf(client.state);
   if (fault) return fault.message;
   const states = names.map((name) => {
-    const peer = client.state.is === "online" ? findPeer(client, name) : undefined;
+    const peer = client.state.is === "online" ? client.roster.get(name) : undefined;
     return `${name} (${peer ? stateOf(peer) : "offline"})`;
   });
   return `Waiting for ${states.join(", ")}`;

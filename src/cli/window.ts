@@ -1,5 +1,5 @@
 import { clip, widthOf } from "./clip.ts";
-import { style } from "./table.ts";
+import { style } from "./style.ts";
 
 const ENTER = "\x1b[?1049h\x1b[?25l";
 const LEAVE = "\x1b[?25h\x1b[?1049l";

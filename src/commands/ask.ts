@@ -1,5 +1,6 @@
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
+import { addressesOf } from "../cli/address.ts";
 import { LinkCommand } from "../cli/command.ts";
 import { gather } from "../cli/gather.ts";
 import { asFlag, asGuest, textArg } from "../cli/guest.ts";
@@ -10,7 +11,6 @@ import type { Answer } from "../link/api.ts";
 import { LinkError, messageOf } from "../link/base/errors.ts";
 import { LIMITS } from "../link/base/limits.ts";
 import { printable } from "../link/base/text.ts";
-import { checkAddress } from "../link/client/input.ts";
 import { resultsOf } from "../link/client/results.ts";
 import { checkSchema } from "../link/client/schema.ts";
 import { isResult } from "../link/protocol/messages.ts";
@@ -61,7 +61,7 @@ export default class Ask extends LinkCommand {
 
   async run(): Promise<void> {
     const { args, flags } = await this.parse(Ask);
-    const to = args.names.split(",").map(checkAddress);
+    const to = await addressesOf(args.names.split(","));
     if ([flags.each, flags.schema, ...(args.text ?? [])].filter((word) => word === "-").length > 1) {
       throw new LinkError("usage", "Give - only once: stdin can be read only once.");
     }

@@ -17,7 +17,7 @@ export default class Doctor extends LinkCommand {
     await this.parse(Doctor);
     const [{ runChecks }, { style }] = await Promise.all([
       import("../cli/checks.ts"),
-      import("../cli/table.ts"),
+      import("../cli/style.ts"),
     ]);
     const marks = { ok: style.green("✓"), failed: style.red("✗"), skipped: style.dim("-") };
     const checks: Check[] = [];

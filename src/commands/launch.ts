@@ -1,24 +1,31 @@
 import * as Args from "@oclif/core/args";
-import { become, findProgram } from "../adapters/process.ts";
+import * as Flags from "@oclif/core/flags";
+import { become } from "../adapters/process.ts";
+import type { OtherAgent, Settings } from "../adapters/program.ts";
 import { PROGRAMS } from "../adapters/programs.ts";
+import { readSavedSession } from "../adapters/saved.ts";
 import { commandNames } from "../cli/package.ts";
-import { refuseTypo, splitLaunchArgs } from "../cli/pi/args.ts";
-import { chooseCopy } from "../cli/pi/copies.ts";
-import { piContextOf, SessionCommand, showPath } from "../cli/sessions/command.ts";
-import type { Session } from "../cli/sessions/file.ts";
-import { agentDirOf } from "../cli/sessions/location.ts";
-import { isGone } from "../cli/sessions/lookup.ts";
+import { splitAtName, splitPiArgs } from "../cli/pi/args.ts";
+import { piArguments } from "../cli/pi/invocation.ts";
+import { piContextOf, SessionCommand } from "../cli/sessions/command.ts";
+import { findSession } from "../cli/sessions/find.ts";
+import { showPath } from "../cli/show.ts";
+import type { TeamMember } from "../cli/team/file.ts";
+import { currentTeam } from "../cli/team/record.ts";
+import { refuseTypo } from "../cli/typos.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { LinkError } from "../link/base/errors.ts";
 import { checkName } from "../link/base/names.ts";
+import { AGENT_NAMES } from "../link/protocol/agents.ts";
 
 export default class Launch extends SessionCommand {
   static override enableJsonFlag = false;
-  static override summary = "Resume or create the named session, and open it in a linked Pi.";
+  static override summary = "Resume or create the named session, and open it in a linked agent.";
   static override description =
     "`launch` may be left out, unless the name is a command, or is new and one slip from one. " +
-    "All flags after the name go to Pi, except -g.";
-  static override usage = "launch NAME [-g] [PI FLAGS] [-- PROMPT]";
+    "All flags after the name go to the agent, except -g for Pi. " +
+    "A member of this project's team is shown if it runs in tmux, and else started as the team file says.";
+  static override usage = "launch [--agent claude|codex] [--headless] NAME [-g] [ITS FLAGS] [-- PROMPT]";
   static override examples = [
     { description: "Resume or create `builder` here", command: "<%= config.bin %> builder" },
     { description: "Resume it, wherever it was started", command: "<%= config.bin %> builder -g" },
@@ -26,6 +33,7 @@ export default class Launch extends SessionCommand {
       description: "Give Pi a flag and a first prompt",
       command: '<%= config.bin %> reviewer --model sonnet -- "Review what builder sends you."',
     },
+    { description: "Codex as a member", command: "<%= config.bin %> launch --agent codex reviewer" },
   ];
   static override args = {
     name: Args.string({
@@ -34,51 +42,89 @@ export default class Launch extends SessionCommand {
       ignoreStdin: true,
     }),
   };
+  static override flags = {
+    agent: Flags.option({ options: AGENT_NAMES, summary: "The program. Before the name." })(),
+    headless: Flags.boolean({
+      summary: "Run Pi with no screen, for a container or a service. Before the name.",
+    }),
+  };
 
   async run(): Promise<void> {
-    const [flag, agent, other, ...rest] = this.argv;
-    const load = flag === "--agent" && PROGRAMS[agent as "claude"];
-    if (load) {
-      const launch = { config: readConfig(process.env), name: checkName(other ?? ""), cwd: process.cwd() };
-      return (await load()).launch({ ...launch, args: rest });
-    }
-    const { ours, forwarded, piFlags } = splitLaunchArgs(this.argv, commandNames());
-    const { args, flags } = await this.parse(Launch, ours);
-    const name = checkName(args.name);
-    const { session, miss } = this.findSession(name, flags);
-    if (!session) refuseTypo(name, process.argv.slice(2), commandNames());
-    findProgram("pi");
+    const { head, tail } = splitAtName(this.argv, commandNames());
+    const { args, flags } = await this.parse(Launch, head);
     const config = readConfig(process.env);
-    if (session) await refuseIfOpen(session, config);
+    const isPlain = tail.length === 0 && !flags.agent && !flags.headless;
+    const member = await this.enterTeam(config, checkName(args.name), isPlain);
+    if (member === "shown") return;
+    const { address: name = checkName(args.name), settings } = member ?? {};
+    const agent = flags.agent ?? member?.agent ?? this.onlyOtherAgent(config, name);
+    if (!agent || agent === "pi") return this.launchPi(config, name, settings, head, tail);
+    if (flags.headless)
+      throw new LinkError("usage", `Only Pi runs with no screen. Drop --headless, or use --agent pi.`);
+    const cwd = process.cwd();
+    await refuseIfOpen(config, readSavedSession(config, { agent, name, cwd })?.id);
+    await (await PROGRAMS[agent]?.())?.launch({ config, name, cwd, args: tail, ...settings });
+  }
 
-    const context = piContextOf(flags);
-    const isMoved = session !== undefined && isGone(session.cwd);
-    const cwd = (!isMoved && session?.cwd) || context.cwd;
-    const { copy, args: extension } = chooseCopy(piFlags, agentDirOf(context), cwd);
-    if (copy.version.startsWith("0.")) {
-      this.note(
-        `Pi will load pi-link ${copy.version} from ${showPath(copy.root)}, which cannot link with this version. ` +
-          "Find it with `pi list`, and remove it with `pi remove`.",
+  /** For a member of this project's team, shows its window if it may, or else moves to its directory. */
+  private async enterTeam(
+    config: Config,
+    name: string,
+    mayShow: boolean,
+  ): Promise<TeamMember | "shown" | undefined> {
+    const team = await currentTeam(config);
+    const member = team && (await import("../cli/team/file.ts")).memberOf(team, name);
+    if (!team || !member) return undefined;
+    const { enterAs } = await import("../cli/team/enter.ts");
+    return (await enterAs(config, team, member, mayShow, (news) => this.note(news))) ?? member;
+  }
+
+  /** A name that has a session here in one other program, and none in Pi, means that one. */
+  private onlyOtherAgent(config: Config, name: string): OtherAgent | undefined {
+    const others = Object.keys(PROGRAMS) as OtherAgent[];
+    const [agent, ...more] = others.filter((agent) =>
+      readSavedSession(config, { agent, name, cwd: process.cwd() }),
+    );
+    if (!agent || findSession(name, piContextOf({}), false, () => {}).session) return undefined;
+    if (more.length === 0) return agent;
+    throw new LinkError(
+      "ambiguous",
+      `"${name}" has a session in ${[agent, ...more].join(" and in ")}. Choose with --agent.`,
+    );
+  }
+
+  private async launchPi(
+    config: Config,
+    name: string,
+    settings: Settings | undefined,
+    head: string[],
+    tail: string[],
+  ): Promise<void> {
+    const { ours, forwarded, piFlags } = splitPiArgs(head, tail, commandNames());
+    const { flags } = await this.parse(Launch, ours);
+    if (flags.headless && forwarded.includes("--"))
+      throw new LinkError(
+        "usage",
+        "With no screen, Pi takes no first prompt. Give it work with `pi-link ask`.",
       );
-    }
-
-    if (!session) this.note(`${miss} Starting a new one.`);
-    else if (isMoved)
-      this.note(`${showPath(session.cwd)} is gone. Continuing its session in ${showPath(cwd)}.`);
-    else this.note(`Resuming ${showPath(session.path)}`);
-    // A session is bound to its directory, and a fork is Pi's way to give it another.
-    const selection = session ? [isMoved ? "--fork" : "--session", session.path] : [];
-    await become("pi", [...selection, ...extension, `--link-name=${name}`, ...forwarded]);
+    const note = (message: string): void => this.note(message);
+    const context = piContextOf(flags);
+    const lookup = findSession(name, context, flags.global, note);
+    if (!lookup.session && !settings) refuseTypo(name, process.argv.slice(2), commandNames());
+    const args = [...piArguments({ name, context, lookup, flags: piFlags, settings, note }), ...forwarded];
+    await refuseIfOpen(config, lookup.session?.id);
+    if (!lookup.session) note(`${lookup.miss} Starting a new one.`);
+    else if (args[0] === "--session") note(`Resuming ${showPath(lookup.session.path)}`);
+    if (flags.headless) await (await import("../cli/pi/headless.ts")).runHeadless(args, note);
+    else await become("pi", args);
   }
 }
 
-/** Pi does not lock a session, and two that write to one file tangle its history. */
-async function refuseIfOpen(session: Session, config: Config): Promise<void> {
-  const { fetchStatus } = await import("../link/net/status.ts");
-  // Without a hub of ours, no terminal is linked. The extension reports a port that others hold.
-  const answer = await fetchStatus(config).catch(() => undefined);
-  if (!answer || answer.stranger) return;
-  const holder = answer.status.terminals.find((terminal) => terminal.session === session.id);
+/** No agent locks its session, and two that write to one tangle its history. */
+async function refuseIfOpen(config: Config, id: string | undefined): Promise<void> {
+  if (!id) return;
+  const { whoIsOnline } = await import("../cli/online.ts");
+  const holder = (await whoIsOnline(config)).find(({ session }) => session === id);
   if (!holder) return;
   throw new LinkError(
     "session_open",

@@ -29,7 +29,7 @@ export default class Mcp extends LinkCommand {
     ]);
     const identity = newIdentity("chosen", flags.name, process.cwd());
     const config = readConfig(process.env);
-    const member = openMember(config, { identity });
+    const member = openMember(config, { identity, presence: { agent: "mcp" } });
     reclaimName(member, identity.name);
     member.client.on("warning", (message) => this.note(message));
     member.client.on("state", (state) => "fault" in state && this.note(state.fault.message));

@@ -1,5 +1,6 @@
 import * as Args from "@oclif/core/args";
-import { SessionCommand, type SessionJson, toSessionJson } from "../cli/sessions/command.ts";
+import { piContextOf, SessionCommand, type SessionJson, toSessionJson } from "../cli/sessions/command.ts";
+import { findSession } from "../cli/sessions/find.ts";
 import { LinkError } from "../link/base/errors.ts";
 import { checkName } from "../link/base/names.ts";
 import { printableLine } from "../link/base/text.ts";
@@ -18,7 +19,9 @@ export default class Resolve extends SessionCommand {
   async run(): Promise<SessionJson> {
     const { args, flags } = await this.parse(Resolve);
     const name = checkName(args.name);
-    const { session, miss } = this.findSession(name, flags);
+    const { session, miss } = findSession(name, piContextOf(flags), flags.global, (warning) =>
+      this.note(warning),
+    );
     if (!session) throw new LinkError("not_found", miss);
     // A script needs the exact path; a screen needs a harmless one.
     this.log(process.stdout.isTTY ? printableLine(session.path) : session.path);

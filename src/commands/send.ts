@@ -1,13 +1,14 @@
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
+import { addressesOf } from "../cli/address.ts";
 import { LinkCommand } from "../cli/command.ts";
 import { asFlag, asGuest, CONFIRM_SECONDS, textArg, unconfirmed } from "../cli/guest.ts";
 import { composeMessage } from "../cli/message.ts";
 import { describeWait, timeoutFlag, waitFor } from "../cli/waiting.ts";
 import { describeRoute } from "../link/agent/describe.ts";
 import { LinkError } from "../link/base/errors.ts";
-import { checkAddress } from "../link/client/input.ts";
 import type { Member } from "../link/client/member.ts";
+import { resolveName } from "../link/client/resolve.ts";
 import type { Route } from "../link/protocol/values.ts";
 
 export default class Send extends LinkCommand {
@@ -37,12 +38,21 @@ export default class Send extends LinkCommand {
   async run(): Promise<Route & { id: string }> {
     const { args, flags } = await this.parse(Send);
     const { wait, as, timeout: seconds = wait ? undefined : CONFIRM_SECONDS } = flags;
-    const to = checkAddress(args.name);
+    const [to = ""] = await addressesOf([args.name]);
     const text = await composeMessage(args.text);
 
     const sent = await asGuest({ as, target: to }, async (guest, signal) => {
       const { id, routes } = guest.send(to, text, { receipt: wait });
-      const progress = (): string => describeWait(guest.client, [to]);
+      // With a receipt, the route comes too late to say whom this waits for.
+      let name = to;
+      if (wait)
+        resolveName(guest.client, to).then(
+          (found = to) => {
+            name = found;
+          },
+          () => {},
+        );
+      const progress = (): string => describeWait(guest.client, [name]);
       const [route] = (await waitFor(routes, { seconds, signal, progress })) ?? [];
       if (!route) throw giveUp(guest, id, to);
       return { id, ...route };

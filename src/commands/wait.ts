@@ -1,12 +1,14 @@
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
+import { addressesOf } from "../cli/address.ts";
 import { LinkCommand } from "../cli/command.ts";
-import { describeWait, findPeer, timeoutFlag, waitFor } from "../cli/waiting.ts";
+import { describeWait, timeoutFlag, waitFor } from "../cli/waiting.ts";
 import { readConfig } from "../link/base/config.ts";
 import { LinkError } from "../link/base/errors.ts";
 import type { Client } from "../link/client/client.ts";
-import { checkAddress } from "../link/client/input.ts";
+import { resolveName } from "../link/client/resolve.ts";
 import { openWatcher } from "../link/net/open.ts";
+import { projectOf } from "../link/net/project.ts";
 import { type TerminalStatus, terminalStatus } from "../link/protocol/status.ts";
 import type { Peer } from "../link/protocol/values.ts";
 
@@ -37,15 +39,25 @@ export default class Wait extends LinkCommand {
   async run(): Promise<{ terminals: TerminalStatus[] }> {
     const { args, flags } = await this.parse(Wait);
     const { idle, timeout: seconds } = flags;
-    const names = args.names.map(checkAddress);
+    const names = await addressesOf(args.names);
     const client = openWatcher(readConfig(process.env));
     const isReady = (peer?: Peer): peer is Peer => peer !== undefined && (!idle || isAtRest(peer));
-    const progress = (): string => {
-      const late = names.filter((name) => client.state.is !== "online" || !isReady(findPeer(client, name)));
-      return describeWait(client, late);
+    let late = names;
+    const progress = (): string => describeWait(client, late);
+    const allReady = async (): Promise<Peer[]> => {
+      const project = projectOf(process.cwd());
+      for (;;) {
+        const changed = nextChange(client);
+        const found = await Promise.all(
+          names.map(async (name) => (await resolveName(client, name, project)) ?? name),
+        );
+        late = found.filter((name) => !isReady(client.roster.get(name)));
+        if (late.length === 0) return found.map((name) => client.roster.get(name) as Peer);
+        await changed;
+      }
     };
     try {
-      const peers = await waitFor(allReady(client, names, isReady), { seconds, progress });
+      const peers = await waitFor(allReady(), { seconds, progress });
       if (!peers) throw new LinkError("timeout", `Timed out after ${seconds}s. ${progress()}`);
       const failed = idle && peers.find(({ status }) => status === "error");
       if (failed)
@@ -62,13 +74,12 @@ function isAtRest({ status, waiting }: Peer): boolean {
   return (status === "idle" || status === "error") && !waiting;
 }
 
-function allReady(client: Client, names: string[], isReady: (peer?: Peer) => peer is Peer): Promise<Peer[]> {
-  return new Promise((resolve, reject) => {
-    const check = (): void => {
-      const peers = names.map((name) => findPeer(client, name));
-      if (client.state.is === "blocked") reject(client.state.fault);
-      else if (client.state.is === "online" && peers.every(isReady)) resolve(peers);
+function nextChange(client: Client): Promise<void> {
+  return new Promise((resolve) => {
+    const changed = (): void => {
+      client.off("state", changed).off("roster", changed);
+      resolve();
     };
-    client.on("state", check).on("roster", check);
+    client.on("state", changed).on("roster", changed);
   });
 }

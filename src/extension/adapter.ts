@@ -127,6 +127,11 @@ export class PiAdapter implements Adapter {
     this.scope.guard(() => this.scope.ctx.isIdle() || this.scope.ctx.abort());
   }
 
+  quit(): void {
+    this.abort();
+    this.scope.guard(() => this.scope.ctx.shutdown());
+  }
+
   async compact(customInstructions: string | undefined): Promise<void> {
     const { ctx } = this.scope;
     if (typeof ctx.compact !== "function") throw new Error("unsupported");

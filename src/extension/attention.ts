@@ -1,7 +1,8 @@
 import { Text } from "@earendil-works/pi-tui";
+import { splitAddress } from "../link/base/names.ts";
 import { openingOf, printable, printableLine } from "../link/base/text.ts";
 import type { Member } from "../link/client/member.ts";
-import { isControllable, needOf, type Peer } from "../link/protocol/values.ts";
+import { needOf, type Peer } from "../link/protocol/values.ts";
 import type { Scope } from "./scope.ts";
 
 const WIDGET_KEY = "link-question";
@@ -65,11 +66,13 @@ export class Attention {
     else ui.setWidget?.(WIDGET_KEY, lines);
   }
 
-  /** Each terminal rings for itself, and the hub's also for the members that have no screen. */
+  /** Each terminal rings for itself, and the first that can also for the members that cannot. */
   private ring(): void {
     const { client, name } = this.member;
-    const isHost = client.roster.get(name)?.host;
-    const own = this.needy().filter((peer) => peer.name === name || (isHost && !isControllable(peer)));
+    const isFirst = ![...client.roster.values()].some(
+      (peer) => peer.rings && !splitAddress(peer.name).machine && peer.name < name,
+    );
+    const own = this.needy().filter((peer) => peer.name === name || (isFirst && !peer.rings));
     const keyOf = (peer: Peer): string => peer.question?.ask ?? `${needOf(peer)}`;
     const peer = own.find((each) => !this.rung.has(keyOf(each)));
     this.rung = new Set(own.map(keyOf));

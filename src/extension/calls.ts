@@ -1,6 +1,6 @@
 import type { AgentToolResult, Theme, ToolRendererResolver } from "@earendil-works/pi-coding-agent";
 import { type Component, Text } from "@earendil-works/pi-tui";
-import { HOW_TO_WAIT } from "../link/agent/instructions.ts";
+import { HOW_TO_WAIT, LINK_TOOLS } from "../link/agent/instructions.ts";
 import { cut, plural, printable, printableLine } from "../link/base/text.ts";
 import type { Route } from "../link/protocol/values.ts";
 import { expandHint, preview } from "./panel.ts";
@@ -9,7 +9,7 @@ const PREVIEW_CHARS = 60;
 
 /** Apart from the tools themselves, so that past calls look the same while the link is off. */
 export const renderLinkTools: ToolRendererResolver = (tool, next) => {
-  if (!/^link_(send|ask|cancel|list|compact)$/.test(tool)) return next();
+  if (!LINK_TOOLS.includes(tool)) return next();
   return {
     renderCall: (args, theme, { expanded }) => renderCall(tool, args as Arguments, expanded, theme),
     renderResult: (result, { expanded }, theme, { isError }) => {

@@ -19,7 +19,6 @@ const NAMES = new Set(TOOLS.map(({ name }) => name));
 /** Gives the model our tools, our lines in its prompt and our skill, for as long as the scope lasts. */
 export function offerTools(scope: Scope, dispatcher: Dispatcher, presence: () => Presence): void {
   const { pi, on } = scope;
-  const { client } = dispatcher.member;
   let followed = new Set<string>();
   for (const tool of TOOLS) {
     const { name, label, description, parameters, annotations } = tool;
@@ -30,7 +29,7 @@ export function offerTools(scope: Scope, dispatcher: Dispatcher, presence: () =>
       parameters,
       annotations,
       // Pi turns what this throws into an error result.
-      prepareArguments: (args) => repairArguments(tool, args, client.roster),
+      prepareArguments: (args) => repairArguments(tool, args, dispatcher.member),
       async execute(id, args, signal) {
         const call = {
           dispatcher,
@@ -139,10 +138,10 @@ function followedCalls(
 }
 
 /** None for a call that will be refused. */
-function recipientsOf(toolName: string, args: unknown, { client }: Member): unknown[] {
+function recipientsOf(toolName: string, args: unknown, member: Member): unknown[] {
   const tool = TOOLS.find(({ name }) => name === toolName);
   try {
-    return tool ? [repairArguments(tool, args, client.roster).to].flat() : [];
+    return tool ? [repairArguments(tool, args, member).to].flat() : [];
   } catch {
     return [];
   }

@@ -22,7 +22,7 @@ export async function join({
 }: JoinOptions = {}): Promise<Link> {
   const identity = newIdentity(name === undefined ? "random" : "chosen", name ?? randomName(), cwd);
   const config = readConfig(env);
-  const member = openMember(config, { identity });
+  const member = openMember(config, { identity, presence: { agent: "script" } });
   const adapter = new PullAdapter(member, config, "script");
   try {
     await member.client.online();

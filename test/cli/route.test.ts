@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { refuseTypo, splitLaunchArgs } from "../../src/cli/pi/args.ts";
+import { splitAtName, splitPiArgs } from "../../src/cli/pi/args.ts";
 import { route } from "../../src/cli/route.ts";
+import { refuseTypo } from "../../src/cli/typos.ts";
 
 const COMMANDS = ["launch", "list", "resolve", "send", "status"];
 const words = (line: string) => line.split(" ").filter(Boolean);
@@ -34,7 +35,10 @@ test.for([
 });
 
 describe("the launcher's command line", () => {
-  const split = (line: string) => splitLaunchArgs(words(line), COMMANDS);
+  const split = (line: string) => {
+    const { head, tail } = splitAtName(words(line), COMMANDS);
+    return splitPiArgs(head, tail, COMMANDS);
+  };
 
   test.for([
     "-e a -e b --model m",
@@ -48,7 +52,7 @@ describe("the launcher's command line", () => {
 
   test("keeps -g for itself, and shares the directories with Pi", () => {
     expect(split("--agent-dir a builder --verbose -g --session-dir s")).toMatchObject({
-      ours: ["builder", "--agent-dir=a", "-g", "--session-dir=s"],
+      ours: ["--agent-dir", "a", "builder", "-g", "--session-dir=s"],
       forwarded: words("--agent-dir a --verbose --session-dir s"),
     });
   });

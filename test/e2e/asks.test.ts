@@ -37,7 +37,7 @@ test("asking five workers wakes the asker once, with five outcomes", async ({ st
     /^Asked "replies", "forgets", "errs", "away", "silent" \(ask \w{8}\)\. "away" is offline\. End your turn/,
   );
   await footerShows(lead, /awaits silent$/);
-  expect(await lead.slash("/link")).toMatch(/errs: error[\s\S]*silent:\n {4}1 waiting · owes lead/);
+  expect(await lead.slash("/link")).toMatch(/errs: error[\s\S]*silent: script\n {4}1 waiting · owes lead/);
 
   const { text } = await lead.model.requests.find("[Link: 5 message(s) received]");
   expect(outcomes(text)).toEqual([

@@ -3,25 +3,20 @@ import { expect } from "vitest";
 import { test } from "../support/fixtures.ts";
 import { lockStore } from "../support/link.ts";
 import { call, hold } from "../support/model.ts";
+import { Pi } from "../support/pi.ts";
 import { footerShows, mailIn, PROBE, replyWhenReminded, slowIn } from "../support/team.ts";
 import { until } from "../support/wait.ts";
 
-test("mail waits until the other extensions have started", async ({
-  startPi,
-  startScript,
-  sandbox,
-  model,
-}) => {
+test("mail waits until the other extensions have started", async ({ startScript, sandbox }) => {
   const lead = await startScript("lead");
   const { gate, w } = slowIn(sandbox, "session_start", "after ours");
-  const starting = startPi("w", w);
+  const pi = new Pi(sandbox, "w", w);
   await until(() => lead.roster().length === 2);
   await lead.send("w", "mail");
-  await until(() => lead.roster().at(-1).waiting === 1);
+  await pi.footer.find("1 waiting");
+  expect(pi.model.requests.items).toEqual([]);
   gate.release();
-  const pi = await starting;
-  await model.of("w").requests.find("mail");
-  expect(pi.footer.filter("1 waiting")).not.toEqual([]);
+  await pi.model.requests.find("mail");
 });
 
 test("a prompt that mail overtakes joins the mail's run", async ({ startTeam, startScript, sandbox }) => {

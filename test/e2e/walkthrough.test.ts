@@ -74,9 +74,9 @@ test("a group sees and reaches only its own", async ({ startTeam, startScript })
     "mate@web",
   ]);
   for (const [tool, to, message] of [
-    ["link_send", "mate", "hi"],
+    ["link_send", "mate@", "hi"],
     ["link_send", "mate@Web", "hi"],
-    ["link_compact", "mate"],
+    ["link_compact", "outsider"],
   ]) {
     expect(await lead.call(tool, { to, message })).toMatchObject({
       text: `Terminal "${to}" not found. Connected: mate@web`,

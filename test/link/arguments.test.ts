@@ -18,7 +18,7 @@ const repair = (name: string, args: unknown) =>
   repairArguments(
     ALL.find((tool) => tool.name === name),
     args,
-    ROSTER,
+    { name: "me", client: { roster: ROSTER } },
   );
 
 test.for([

@@ -131,7 +131,9 @@ export class Audit {
       }
       if (type !== "chat" && type !== "ask") continue;
       const { by, request, serial } = this.#sent.get(type === "ask" ? message.ask : id) as Sent;
-      const isIntact = "text" in request && request.text === message.text && [request.to].flat().includes(to);
+      const isMeant = (address: string) => [address, `${address}@x`].includes(to);
+      const isIntact =
+        "text" in request && request.text === message.text && [request.to].flat().some(isMeant);
       if (!isIntact) this.violation(`${id} is not what was sent`);
       if (groupOf(from) !== groupOf(to) || this.#crosses(to, life.name as string)) {
         this.violation(`${id} crossed a group`);

@@ -92,6 +92,8 @@ export class Sandbox {
       HOME: this.home,
       // Node and jiti keep their compile caches here, so every sandbox starts Pi warm.
       TMPDIR: tmpdir(),
+      // Keeps teams off the tmux server of whoever runs the tests.
+      TMUX_TMPDIR: this.root,
       LANG: "C.UTF-8",
       PI_OFFLINE: "1",
       PI_CODING_AGENT_DIR: this.agentDir,

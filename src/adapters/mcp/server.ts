@@ -94,13 +94,13 @@ const UNCHECKED: jsonSchemaValidator = {
 /** The SDK turns what `run` or the repair throws into an error result. */
 function offer(
   server: McpServer,
-  { client }: Member,
+  member: Member,
   tool: Omit<Tool, "run">,
   run: (args: Arguments, request: Request) => Promise<CallToolResult>,
 ): void {
   const { name, label, description, parameters, annotations } = tool;
   const inputSchema = fromJsonSchema<Arguments>({ ...parameters }, UNCHECKED);
   server.registerTool(name, { title: label, description, inputSchema, annotations }, (args, { mcpReq }) =>
-    run(repairArguments(tool, args, client.roster), mcpReq),
+    run(repairArguments(tool, args, member), mcpReq),
   );
 }

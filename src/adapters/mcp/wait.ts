@@ -60,7 +60,7 @@ export class Waits {
   async next(signal: AbortSignal, seconds = LONGEST_WAIT_SECONDS): Promise<Batch | undefined> {
     const { member } = this.adapter.dispatcher;
     // All we know of this agent is whether it waits for mail. Otherwise its status is unknown.
-    if (this.count++ === 0) member.publish({ status: "idle", since: member.clock.now() });
+    if (this.count++ === 0) member.publish({ agent: "mcp", status: "idle", since: member.clock.now() });
     try {
       await member.client.connecting();
       if (member.client.state.is === "blocked") throw member.client.state.fault;
@@ -77,7 +77,7 @@ export class Waits {
         .catch((error: unknown) => (patience.aborted ? undefined : Promise.reject(error)))
         .finally(cancelTimer);
     } finally {
-      if (--this.count === 0) member.publish({});
+      if (--this.count === 0) member.publish({ agent: "mcp" });
     }
   }
 }

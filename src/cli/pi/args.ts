@@ -1,6 +1,6 @@
-import { closest, distance } from "fastest-levenshtein";
 import { LinkError } from "../../link/base/errors.ts";
 import { skipLeadingFlags } from "../route.ts";
+import { suggest } from "../typos.ts";
 
 /** Pi's flags that take the next word as their value, whatever it looks like. */
 const VALUE_FLAGS = new Set(
@@ -16,8 +16,6 @@ const SESSION_FLAGS = new Set(
 /** Flags for Pi that also decide where the launcher looks. */
 const SHARED_FLAGS = new Set(["--agent-dir", "--session-dir"]);
 
-const MAX_TYPO_DISTANCE = 2;
-
 export interface PiFlag {
   flag: string;
   value?: string;
@@ -32,8 +30,8 @@ export interface LaunchArgs {
   piFlags: PiFlag[];
 }
 
-/** Splits a command line by hand, because oclif would reorder Pi's flags and reject unknown ones. */
-export function splitLaunchArgs(argv: string[], commands: string[]): LaunchArgs {
+/** Our flags and the name, and what follows them. oclif would reorder an agent's flags, and reject unknown ones. */
+export function splitAtName(argv: string[], commands: string[]): { head: string[]; tail: string[] } {
   const at = skipLeadingFlags(argv);
   const name = argv[at];
   if (name === undefined) throw usage("Which session? Give its name, as in: pi-link builder");
@@ -43,16 +41,21 @@ export function splitLaunchArgs(argv: string[], commands: string[]): LaunchArgs 
       `Unknown flag ${name}. ${hint ? `Did you mean: pi-link ${hint}` : "Pi's flags go after the name."}`,
     );
   }
+  return { head: argv.slice(0, at + 1), tail: argv.slice(at + 1) };
+}
 
-  const args: LaunchArgs = { ours: [name], forwarded: [], piFlags: [] };
-  const words = argv.toSpliced(at, 1);
+export function splitPiArgs(head: string[], tail: string[], commands: string[]): LaunchArgs {
+  const args: LaunchArgs = { ours: [...head], forwarded: [], piFlags: [] };
+  for (const [at, flag] of head.entries())
+    if (SHARED_FLAGS.has(flag)) args.forwarded.push(flag, head[at + 1] ?? "");
+  const words = [...tail];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     if (word === "--") args.forwarded.push(word, ...words.splice(0));
     else if (word === "-g" || word === "--global") args.ours.push(word);
     else if (word.startsWith("@")) args.forwarded.push(word);
     else if (word.startsWith("-"))
       addFlag(args, word, takesValue(word, words[0]) ? words.shift() : undefined);
-    else throw strayWord(name, word, commands);
+    else throw strayWord(head.at(-1) ?? "", word, commands);
   }
   return args;
 }
@@ -85,34 +88,6 @@ function strayWord(name: string, word: string, commands: string[]): LinkError {
     ? `Did you mean: pi-link ${command} ${word}`
     : "Quote a name that has spaces, and put a prompt for Pi after --.";
   return usage(`Unexpected "${word}" after the session name "${name}". ${cure}`);
-}
-
-function suggest(typed: string, commands: string[]): string | undefined {
-  const command = closest(typed, commands);
-  return command !== typed && distance(typed, command) <= MAX_TYPO_DISTANCE ? command : undefined;
-}
-
-/** Refuses a name that is more likely a mistyped command, unless `argv` spells out `launch`. */
-export function refuseTypo(name: string, argv: string[], commands: string[]): void {
-  if (argv[skipLeadingFlags(argv)] === "launch") return;
-  const command = [...commands, "help"].find((each) => isOneSlip(name.toLowerCase(), each));
-  if (!command) return;
-  throw usage(
-    `No command or session is named "${name}". Did you mean: pi-link ${command}\n` +
-      `To start a session with that name: pi-link launch ${shellWord(name)}`,
-  );
-}
-
-/** For a command that a message suggests. Double quotes work in every shell. */
-export function shellWord(word: string): string {
-  return /^[\w@./-]+$/.test(word) ? word : `"${word}"`;
-}
-
-/** One character added, dropped or changed, or two neighbours swapped. */
-function isOneSlip(typed: string, word: string): boolean {
-  const swapped = (at: number): string =>
-    word.slice(0, at) + word.charAt(at + 1) + word.charAt(at) + word.slice(at + 2);
-  return distance(typed, word) <= 1 || [...word].some((_, at) => swapped(at) === typed);
 }
 
 function usage(message: string): LinkError {

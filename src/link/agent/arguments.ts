@@ -1,11 +1,18 @@
 import type { TObject, TSchema } from "typebox";
 import { LinkError } from "../base/errors.ts";
+import { groupOf, readingsOf } from "../base/names.ts";
 import { cut, printableLine } from "../base/text.ts";
 
 export type Arguments = Record<string, unknown>;
 
-/** The members that are online. A name may hold commas, quotes or brackets, and is then taken as it is. */
+/** Whether someone of that name is online. A name may hold commas, quotes or brackets, and is then taken as it is. */
 type Roster = Pick<ReadonlySet<string>, "has">;
+
+/** The member whose model makes the call. */
+interface Caller {
+  name: string;
+  client: { roster: Roster };
+}
 
 /** The value in its proper form, or else what the parameter must be. No value means that it was left out. */
 type Repaired = { value?: unknown } | { mustBe: string };
@@ -42,8 +49,10 @@ const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 }
 export function repairArguments(
   { name, parameters }: { name: string; parameters: TObject },
   raw: unknown,
-  roster: Roster,
+  caller: Caller,
 ): Arguments {
+  const isOnline = (each: string): boolean => caller.client.roster.has(each);
+  const roster = { has: (address: string) => readingsOf(address, groupOf(caller.name)).some(isOnline) };
   const required: readonly string[] = parameters.required ?? [];
   const keys = Object.keys(parameters.properties);
   const refusal = (faults: string[]): LinkError => {
@@ -114,7 +123,7 @@ function namesIn(text: string, roster: Roster): string[] {
   const list = /^\[(.*)]$/s.exec(text)?.[1] ?? text;
   const parts = list.split(",").map(unquote);
   // Text in which no member is named may be the odd name of one that is offline.
-  return parts.some((part) => roster.has(part) || roster.has(part.replace(/^@/, ""))) ? parts : [text];
+  return parts.some((part) => roster.has(part)) ? parts : [text];
 }
 
 /** Models copy the words around an id, as in `ask k3f9x2ab` and `reply_to: k3f9x2ab`. */

@@ -40,8 +40,11 @@ export function formatBatch(
   save: (whole: string) => string,
 ): string {
   const { messages, previews = [], subject } = selection;
-  const blocks = [...messages, ...previews].map((message) => ({
-    header: headerOf(message, selection, now),
+  const all = [...messages, ...previews];
+  // Once for each sender, as a pool has hundreds of answers from a few.
+  const firsts = new Set([...Map.groupBy(all, ({ from }) => from).values()].map(([first]) => first));
+  const blocks = all.map((message) => ({
+    header: headerOf(firsts.has(message) ? message : { ...message, cwd: undefined }, selection, now),
     body: quote(
       isAsk(message) && message.schema
         ? `${message.text}\n\n${describeSchema(message.schema)}`
@@ -81,7 +84,7 @@ function describeRun({ ask, from, marked }: Subject, messages: readonly Message[
 }
 
 function headerOf(message: Message, { previews = [], passed }: Selection, now: number): string {
-  const { id, type, from, at } = message;
+  const { id, type, from, cwd, at } = message;
   const notes = [
     message.type === "ask" && `asks you; reply_to: ${message.ask}`,
     previews.some((preview) => preview.id === id) && "it works for you: reply now, or get this again later",
@@ -90,6 +93,7 @@ function headerOf(message: Message, { previews = [], passed }: Selection, now: n
     message.type === "answer" && message.via && VIA[message.via],
     message.type === "chat" && message.typed && "typed by its user",
     passed?.has(id) && `sent after its ask ${passed.get(id)}, which is queued for you`,
+    cwd && `in ${JSON.stringify(cwd)}`,
     now - at >= OLD_MS && `sent ${formatDuration(now - at)} ago`,
   ].filter(Boolean);
   const sender = type === "notice" || type === "reminder" ? "the link" : JSON.stringify(from);

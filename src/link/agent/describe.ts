@@ -31,11 +31,15 @@ export function describeTask({ ask, from, text }: NonNullable<Peer["task"]>): st
 
 /** A peer's lines in a roster: its state after `label`, then any work and error, then its directory. */
 export function describePeer(label: string, peer: Peer, now: number): string[] {
-  const { status, since = now, paused, error, context, model, cwd, task, question } = peer;
+  const { status, since = now, paused, error, context, model, cwd, task, question, agent, role } = peer;
   const activity = status && `${status} (${formatDuration(now - since)})`;
   const pause = paused && (status === "paused" ? paused : `paused: ${paused}`);
-  const facts = [activity, pause, context && describeContext(context), model].filter(Boolean).join(" · ");
+  const program = agent !== "pi" && agent;
+  const facts = [activity, pause, context && describeContext(context), program, model]
+    .filter(Boolean)
+    .join(" · ");
   const details = [
+    role && `role: ${role}`,
     describeWork(peer).join(" · "),
     task && describeTask(task),
     question && `asks its human (ask ${question.ask}): ${openingOf(question.text)}`,

@@ -58,6 +58,11 @@ export class Dispatcher {
         adapter.stop();
       }
     });
+    member.client.on("dismissed", () => {
+      // What waits is for its next start.
+      if (adapter.quit) this.stop();
+      adapter.quit?.();
+    });
     member.client.on("welcome", ({ runs = [] }) => {
       if (member.hasRuns) this.slot.reconcile(runs.filter(({ task }) => !this.compacting.has(task)));
     });

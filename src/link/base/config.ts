@@ -14,12 +14,14 @@ export interface Config {
   readonly tunnel?: { host: string; port: number };
 }
 
+export const DEFAULT_PORT = 9900;
+
 export type Env = Readonly<Record<string, string | undefined>>;
 
 export function readConfig(env: Env): Config {
   const dir = (env.PI_LINK_DIR || "~/.pi/link").replace(/^~(?=$|[\\/])/, home);
   return {
-    port: wholeNumber(env, "PI_LINK_PORT", { min: 1, max: 65_535, fallback: 9900 }),
+    port: wholeNumber(env, "PI_LINK_PORT", { min: 1, max: 65_535, fallback: DEFAULT_PORT }),
     dir: resolve(dir),
     maxHops: wholeNumber(env, "PI_LINK_MAX_HOPS", { min: 0, max: 1_000_000, fallback: 20 }),
     debug: wholeNumber(env, "PI_LINK_DEBUG", { min: 0, max: 1, fallback: 0 }) === 1,

@@ -56,6 +56,12 @@ export type ErrorCode =
   | "machine_taken"
   | "nats_down"
   | "nats_refused"
+  // Teams
+  | "bad_team"
+  | "name_taken"
+  | "no_team"
+  | "no_tmux"
+  | "no_worktree"
   // Agent programs and their sessions
   | "no_pi"
   | "no_program"

@@ -24,6 +24,7 @@ export const LIMITS = {
   /** Leaves a task's text room for an item, and for the note of a second attempt. */
   briefBytes: 224 * KiB,
   schemaBytes: 16 * KiB,
+  teamFileBytes: MiB,
   /** What the roster shows of a question for the human. */
   questionChars: 2000,
   batchMessages: 20,

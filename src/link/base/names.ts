@@ -41,6 +41,17 @@ export function groupOf(name: string): string {
   return at < 0 ? "" : name.slice(at + 1);
 }
 
+/** A name without a group of its own, as the members of `group` mean it. */
+export function inGroup(name: string, group: string): string {
+  return group === "" || name.includes("@") ? name : `${name}@${group}`;
+}
+
+/** The names that an address may stand for in `group`, best first. People write `@reviewer`, and models copy that. */
+export function readingsOf(address: string, group = ""): string[] {
+  const bare = address.replace(/^@(?=.)/, "");
+  return [...new Set([address, bare, inGroup(bare, group)])];
+}
+
 /** `name` with `suffix` before its group, shortened where it would outgrow the limit. */
 export function withSuffix(name: string, suffix: string): string {
   const at = name.includes("@") ? name.indexOf("@") : name.length;

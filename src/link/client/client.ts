@@ -39,6 +39,7 @@ interface ClientEvents {
   message: [message: AnyMessage];
   task_ended: [task: string, outcome: Outcome, spared?: boolean];
   control: [action: Action];
+  dismissed: [];
   progress: [ask: string, open: number];
   withdrawn: [ids: string[]];
 }
@@ -195,6 +196,9 @@ export class Client extends EventEmitter<ClientEvents> {
         break;
       case "control":
         this.emit("control", frame.action);
+        break;
+      case "dismiss":
+        this.emit("dismissed");
         break;
       case "progress":
         this.emit("progress", frame.ask, frame.open);

@@ -7,7 +7,7 @@ import type { Log } from "../base/log.ts";
 import { checkName } from "../base/names.ts";
 import type { OfType, Register, Request, Welcome } from "../protocol/frames.ts";
 import { type Answer, type AnyMessage, isAnswer, isReadable, type Message } from "../protocol/messages.ts";
-import type { Presence, Route } from "../protocol/values.ts";
+import type { Peer, Presence, Route } from "../protocol/values.ts";
 import { Client } from "./client.ts";
 import type { Network } from "./connector.ts";
 import { Failures } from "./failures.ts";
@@ -41,8 +41,8 @@ export interface MemberOptions extends Partial<MemberState> {
   log: Log;
   identity: Identity;
   presence?: Presence;
-  /** The identity of its `cwd`. */
-  directory?: string;
+  /** Where its `cwd` stands on this machine. */
+  place?: Pick<Register, "directory" | "project">;
 }
 
 /** A request that is on its way. The hub's ruling on it may take as long as it takes to get a hub. */
@@ -120,7 +120,7 @@ export class Member extends EventEmitter<MemberEvents> {
       network,
       clock,
       host: () => this.identity,
-      greeting: () => ({ ...this.greeting(), lock: network.election?.lock(), directory: options.directory }),
+      greeting: () => ({ ...this.greeting(), lock: network.election?.lock(), ...options.place }),
     });
     this.client.on("welcome", (welcome) => this.welcomed(welcome));
     this.client.on("message", (message) => this.receive(message));
@@ -150,7 +150,7 @@ export class Member extends EventEmitter<MemberEvents> {
   }
 
   send(to: string, text: string, { replyTo, more, receipt, hops, typed }: SendOptions = {}): Pending {
-    const common = { id: this.newId(), to: this.address(to), text: checkText(text), hops };
+    const common = { id: this.newId(), to: checkAddress(to), text: checkText(text), hops };
     if (replyTo === undefined) return this.submit({ type: "chat", ...common, more, receipt, typed });
     return this.submit({ type: "answer", ...common, ask: checkAskId(replyTo), outcome: "answered" });
   }
@@ -186,7 +186,7 @@ export class Member extends EventEmitter<MemberEvents> {
   pose(ask: Omit<AskRequest, "id" | "to"> & { to: readonly string[] }): Pending {
     // A model has to copy this id, so it is short.
     const id = randomId(8);
-    const to = ask.to.map((name) => this.address(name));
+    const to = ask.to.map(checkAddress);
     this.asks.add({ ask: id, to });
     return this.submit({ ...ask, id, to });
   }
@@ -251,14 +251,8 @@ export class Member extends EventEmitter<MemberEvents> {
     return this.asks.list().filter(({ ask }) => !unconfirmed.has(ask));
   }
 
-  /** People write `@reviewer` in prompts, and models copy that. */
-  private address(raw: string): string {
-    const address = checkAddress(raw);
-    const isMention = address.startsWith("@") && this.client.roster.has(address.slice(1));
-    return isMention && !this.client.roster.has(address) ? address.slice(1) : address;
-  }
-
-  private welcomed({ name = this.name, asks, lost }: Welcome): void {
+  private welcomed({ name = this.name, terminals, asks, lost }: Welcome): void {
+    if (name !== this.name && this.client.state.is === "connecting") this.warnOfTakenName(name, terminals);
     this.identity = { ...this.identity, name };
     this.client.tell({ type: "status_update", presence: this.presence });
     // Some of it may have been withdrawn meanwhile. The rest comes again.
@@ -269,6 +263,13 @@ export class Member extends EventEmitter<MemberEvents> {
       else if (!open.has(ask) && !this.asks.isAwaited(ask)) this.asks.delete(ask);
     }
     this.emit("inbox");
+  }
+
+  private warnOfTakenName(given: string, peers: readonly Peer[]): void {
+    if (this.identity.kind !== "chosen") return;
+    const cwd = peers.find(({ name }) => name === this.name)?.cwd;
+    const holder = cwd ? `a terminal in ${cwd}` : "another terminal";
+    this.client.emit("warning", `"${this.name}" is taken by ${holder}, so this one is "${given}".`);
   }
 
   private receive(message: AnyMessage): void {

@@ -1,4 +1,5 @@
 import { type ErrorCode, LinkError } from "../base/errors.ts";
+import { groupOf, readingsOf } from "../base/names.ts";
 import { misfitOf } from "../protocol/checked.ts";
 import type { OfType, Request } from "../protocol/frames.ts";
 import { describeOwed, type Route } from "../protocol/values.ts";
@@ -72,7 +73,10 @@ export class Answers {
 
   private checkAsker(holder: Mailbox, { ask, asker, askerName, state }: Task, to: string): void {
     const box = this.deps.directory.box(asker);
-    if (to === askerName || to === box?.name || `${box?.machine}/${to}` === askerName) return;
+    const isAsker = (name: string): boolean =>
+      name === box?.name || [name, `${box?.machine}/${name}`].includes(askerName);
+    // The ask's id names the asker, so the name is only a check, and is never ambiguous.
+    if (readingsOf(to, groupOf(holder.name)).some(isAsker)) return;
     const name = box?.name ?? askerName;
     const cause = `Ask ${ask} came from "${name}", not "${to}"`;
     if (state === "ended") throw this.refusal(holder, "wrong_recipient", `${cause}, and has ended.`);

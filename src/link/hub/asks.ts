@@ -1,6 +1,6 @@
 import { LinkError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
-import { groupOf } from "../base/names.ts";
+import { groupOf, inGroup } from "../base/names.ts";
 import { openingOf } from "../base/text.ts";
 import type { OfType, OpenAsk, Request } from "../protocol/frames.ts";
 import { type Ask, isStop } from "../protocol/messages.ts";
@@ -9,7 +9,7 @@ import type { Mailbox } from "../store/mailboxes.ts";
 import type { Store } from "../store/store.ts";
 import { HELD_BY, type Task } from "../store/tasks.ts";
 import type { Deadlines } from "./deadlines.ts";
-import type { Directory, OnlineMember } from "./directory.ts";
+import { cwdShown, type Directory, type OnlineMember } from "./directory.ts";
 import type { Messages } from "./messages.ts";
 import type { Router } from "./router.ts";
 import type { Tasks } from "./tasks.ts";
@@ -129,6 +129,7 @@ export class Asks {
     const message = {
       ...draft,
       from: asker.name,
+      cwd: holder === HUMAN ? undefined : cwdShown(asker, holder),
       to: holder.name,
       fromWorker: store.tasks.owes(asker.id, holder.id) || undefined,
       blocks: blocks.length > 0 ? [...blocks] : undefined,
@@ -147,7 +148,7 @@ export class Asks {
 
   /** A command is on no roster, where its question would have to show. */
   private meansHuman(asker: Mailbox, name: string): boolean {
-    const namesake = groupOf(asker.name) === groupOf(USER) && this.deps.directory.listed.get(USER);
+    const namesake = this.deps.directory.listed.get(inGroup(USER, groupOf(asker.name)));
     return name === USER && asker.kind !== "guest" && (!namesake || namesake.box.id === asker.id);
   }
 

@@ -10,6 +10,7 @@ import { refuseMisfit } from "./answers.ts";
 import type { Directory } from "./directory.ts";
 import type { Messages } from "./messages.ts";
 import type { Queues } from "./queues.ts";
+import { viewerOf } from "./resolver.ts";
 import type { Router } from "./router.ts";
 import type { Holder } from "./runs.ts";
 import type { Tasks } from "./tasks.ts";
@@ -64,6 +65,19 @@ export class Controls {
       messages.put({ type: "order", ...messages.envelope(sender.name, box), action }, undefined, box);
     else queues.tell(box.id, { type: "control", action });
     return [{ to: box.name, state: "sent" }];
+  }
+
+  /** Its outcomes wake none of those who are dismissed. A repeat ends what has begun since, and is harmless. */
+  dismiss(sender: Mailbox, { to }: OfType<Request, "dismiss">): Route[] {
+    const { store, router, queues, tasks } = this.deps;
+    const found = to.flatMap((name) => router.resolver.find(viewerOf(sender), name) ?? []);
+    const boxes = found.filter(({ machine }) => !machine);
+    const ending = { outcome: "cancelled", text: "Its team was taken down." } as const;
+    for (const { id } of boxes.flatMap((box) => store.tasks.openAskedBy(box.id)))
+      tasks.end(id, { ...ending, quiet: true });
+    for (const { id } of boxes.flatMap((box) => store.tasks.openHeldBy(box.id))) tasks.end(id, ending);
+    for (const { id } of boxes) queues.tell(id, { type: "dismiss" });
+    return boxes.map((box) => router.route(box));
   }
 
   /** The human's answer. Only the terminal that asked can vouch that its human typed it. */

@@ -63,8 +63,9 @@ export class Directory {
   }
 
   /** The mailbox that a terminal returns to, or is given now. */
-  claim({ terminal, lock, cwd, directory, kind, name: wanted }: Register): Mailbox {
-    const place = { cwd, directory: directory ?? null };
+  claim(register: Register): Mailbox {
+    const { terminal, lock, cwd, directory, project, kind } = register;
+    const place = { cwd, directory: directory ?? null, project: project ?? null };
     const own = this.mailboxes.heldBy(terminal);
     // A member without a lock may have been taken for gone, and its name given away.
     if (own && isSameDirectory(own, place) && (own.kind === "guest" || !this.byName.has(own.name))) {
@@ -77,9 +78,10 @@ export class Directory {
         `The link is full at ${LIMITS.terminals} terminals. Close some, or set PI_LINK_PORT to start another.`,
       );
     }
-    const name = this.freeName(wanted, terminal, this.nextSuffix);
+    const name = this.freeName(register.name, terminal, this.nextSuffix);
     const holder = {
       name,
+      wanted: name === register.name ? null : register.name,
       ...place,
       kind,
       machine: null,
@@ -213,6 +215,11 @@ export class Directory {
 }
 
 type Place = Pick<Mailbox, "cwd" | "directory">;
+
+/** The sender's directory, if it is not the reader's. Another machine's hub decides that for its own readers. */
+export function cwdShown(sender: Mailbox | undefined, reader: Mailbox): string | undefined {
+  return sender?.cwd && !reader.machine && !isSameDirectory(sender, reader) ? sender.cwd : undefined;
+}
 
 function isSameDirectory(a: Place, b: Place): boolean {
   return a.cwd === b.cwd || (a.directory !== null && a.directory === b.directory);

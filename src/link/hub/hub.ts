@@ -60,9 +60,9 @@ interface Connection {
 export class Hub {
   private readonly options: HubOptions;
   private readonly commits: GroupCommit;
-  private readonly roster: Roster;
   private readonly describeAll: () => Peer[];
   private readonly memberRole: (channel: Channel, register: Register) => Role;
+  private readonly watcherRole: (channel: Channel) => Role;
   private readonly bridgeRole: (channel: Channel, machine: string) => Role;
   private readonly connections = new Set<Connection>();
   private readonly terminals = new Map<string, Connection>();
@@ -122,7 +122,7 @@ export class Hub {
       return member && peerOf(member, host, queues, store);
     };
     const roster = new Roster(commits, describe);
-    const router = new Router(store.mailboxes, directory, store.tasks);
+    const router = new Router(store, directory);
     const messages = new Messages({ store, directory, router, queues, now });
     const outcomes = new Outcomes({ store, directory, queues, messages });
     const tasks: Tasks = new Tasks(
@@ -153,10 +153,10 @@ export class Hub {
 
     this.options = options;
     this.commits = commits;
-    this.roster = roster;
+    this.watcherRole = (channel) => watcher(roster, router, channel);
     this.describeAll = () => [...directory.listed.keys()].flatMap((name) => describe(name) ?? []);
     this.memberRole = (...greeting) =>
-      new MemberRole({ ...both, directory, tasks, answers, pools }, ...greeting);
+      new MemberRole({ ...both, directory, router, tasks, answers, pools }, ...greeting);
     this.bridgeRole = (...greeting) =>
       new BridgeRole({ ...both, store, commits, router, remoteMembers, remoteTasks }, ...greeting);
     log("hub started");
@@ -218,7 +218,7 @@ export class Hub {
       connection.role = this.memberRole(channel, frame);
       connection.terminal = frame.terminal;
       this.terminals.set(frame.terminal, connection);
-    } else if (frame.type === "watch") connection.role = watcher(this.roster, channel);
+    } else if (frame.type === "watch") connection.role = this.watcherRole(channel);
     else if (frame.type === "bridge") connection.role = this.bridgeRole(channel, frame.machine);
     else if (frame.type === "takeover") this.handOver();
     else throw unexpected(frame);

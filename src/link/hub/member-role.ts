@@ -10,13 +10,16 @@ import type { Expiry } from "./expiry.ts";
 import type { Messages } from "./messages.ts";
 import type { Pools } from "./pools.ts";
 import type { Queues } from "./queues.ts";
+import { viewerOf } from "./resolver.ts";
 import { type Role, unexpected } from "./role.ts";
 import type { Roster } from "./roster.ts";
+import type { Router } from "./router.ts";
 import type { Holder, Runs } from "./runs.ts";
 import type { Tasks } from "./tasks.ts";
 
 interface Dependencies {
   directory: Directory;
+  router: Router;
   roster: Roster;
   queues: Queues;
   messages: Messages;
@@ -49,7 +52,7 @@ export class MemberRole implements Role {
   }
 
   receive(frame: ClientFrame): Route[] | undefined {
-    const { messages, asks, answers, runs, pools, controls } = this.deps;
+    const { router, messages, asks, answers, runs, pools, controls } = this.deps;
     const { box } = this.member;
     switch (frame.type) {
       case "chat": {
@@ -64,6 +67,16 @@ export class MemberRole implements Role {
         return controls.cancel({ ...this.holder, box }, frame);
       case "control":
         return controls.control(box, frame);
+      case "dismiss":
+        return controls.dismiss(box, frame);
+      case "resolve": {
+        // A command that has no group has yet to choose one, by the answer.
+        const viewer = viewerOf(box);
+        return router.lookUp(
+          box.kind === "guest" && !viewer.group ? { ...viewer, group: undefined } : viewer,
+          frame.to,
+        );
+      }
       case "reply":
         return controls.reply(box, frame);
       case "answer":
@@ -130,7 +143,8 @@ export class MemberRole implements Role {
       directory.delete(vacant);
     }
     this.exit();
-    this.member = this.enter({ ...box, name, kind: box.kind === "guest" ? "guest" : "chosen" }, presence);
+    const kind = box.kind === "guest" ? "guest" : "chosen";
+    this.member = this.enter({ ...box, name, wanted: name === wanted ? null : wanted, kind }, presence);
     tasks.renamed(box.id);
     return { to: name, state: "delivered" };
   }

@@ -9,7 +9,7 @@ import type { Mailbox } from "../store/mailboxes.ts";
 import type { Queued } from "../store/messages.ts";
 import type { Store } from "../store/store.ts";
 import type { Channel } from "./channel.ts";
-import type { Directory } from "./directory.ts";
+import { cwdShown, type Directory } from "./directory.ts";
 import { AWAITING_REMOTE_ACK, OUTBOUND, type Queues, queueOf } from "./queues.ts";
 import type { Router } from "./router.ts";
 
@@ -39,7 +39,18 @@ export class Messages {
       const box = router.resolve(sender, request.to);
       this.checkRoom(box, text);
       this.put(
-        { type: "chat", id, from: sender.name, to: box.name, at, hops, text, more, typed },
+        {
+          type: "chat",
+          id,
+          from: sender.name,
+          cwd: cwdShown(sender, box),
+          to: box.name,
+          at,
+          hops,
+          text,
+          more,
+          typed,
+        },
         sender,
         box,
       );
@@ -76,7 +87,7 @@ export class Messages {
     const { frame, state } = this.deps.store.messages.find(id) ?? {};
     const to = frame && "to" in frame ? frame.to : id;
     if (state !== "queued") return { to, state: state ?? "expired" };
-    const box = this.deps.router.exact(to);
+    const box = this.deps.router.resolver.exact(to);
     return box ? this.deps.router.route(box) : { to, state: "sent" };
   }
 

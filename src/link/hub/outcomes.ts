@@ -3,7 +3,7 @@ import type { Mailbox } from "../store/mailboxes.ts";
 import type { Queued } from "../store/messages.ts";
 import type { Store } from "../store/store.ts";
 import { HELD_BY, type Task } from "../store/tasks.ts";
-import type { Directory } from "./directory.ts";
+import { cwdShown, type Directory } from "./directory.ts";
 import type { Messages } from "./messages.ts";
 import { AWAITING_SIBLINGS, type Queues } from "./queues.ts";
 import { type Ending, subjectFor } from "./task-states.ts";
@@ -35,13 +35,12 @@ export class Outcomes {
     if (asker.machine) messages.put(answer, sender, asker);
     else if (task.holder === HELD_BY.pool || hasOpenSiblings) {
       queues.put(AWAITING_SIBLINGS, answer, { sender: sender?.id ?? null, task: task.parent });
-      if (!hasOpenSiblings) this.releaseInOrder(task, answer.id, asker);
+      if (!hasOpenSiblings) this.releaseInOrder(task, answer.id, asker, ending);
     } else {
-      const address = { ...this.addressOf(task), to: asker.name };
+      const address = { ...this.addressOf(task, ending), to: asker.name };
       const siblings = store.tasks.of(task.ask).flatMap(({ answer }) => answer ?? []);
       for (const entry of store.messages.queued(siblings)) queues.moveToBack(entry, asker.id, address);
-      const quiet = address.quiet ?? (siblings.length === 0 ? ending.quiet : undefined);
-      messages.put({ ...answer, ...address, quiet, last: true }, sender, asker, task.parent);
+      messages.put({ ...answer, ...address, last: true }, sender, asker, task.parent);
     }
     return answer.id;
   }
@@ -51,18 +50,18 @@ export class Outcomes {
     const { store, directory, messages } = this.deps;
     const item = task.pool ? store.tasks.get(task.parent ?? "") : undefined;
     const [own, end] = item ? [item, { ...ending, by: directory.box(task.holder) }] : [task, ending];
-    const answer = { ...this.compose(own, end, asker), ...this.addressOf(own), late: true };
+    const answer = { ...this.compose(own, end, asker), ...this.addressOf(own, end), late: true };
     messages.put(answer, this.senderOf(own, end), asker);
   }
 
   /** The results of a pool come in the order of its items, whichever has ended `last`. */
-  private releaseInOrder(last: Task, lastAnswer: string, asker: Mailbox): void {
+  private releaseInOrder(last: Task, lastAnswer: string, asker: Mailbox, ending: Ending): void {
     const { store, queues } = this.deps;
     const places = new Map(store.tasks.of(last.ask).map(({ id, answer }) => [answer, partNumber(id)]));
     const placeOf = ({ id }: Queued): number => places.get(id) ?? partNumber(last.id);
     const ids = [...places.keys()].filter((id) => id !== null);
     const entries = store.messages.queued([...ids, lastAnswer]).sort((a, b) => placeOf(a) - placeOf(b));
-    const address = { ...this.addressOf(last), to: asker.name };
+    const address = { ...this.addressOf(last, ending), to: asker.name };
     for (const entry of entries) {
       queues.moveToBack(entry, asker.id, { ...address, last: entry === entries.at(-1) || undefined });
     }
@@ -75,6 +74,7 @@ export class Outcomes {
       type: task.type === "ask" ? "answer" : "compact_response",
       ...messages.envelope(by?.name ?? task.holderName, asker, text),
       ...sent,
+      cwd: cwdShown(by, asker),
       ask: task.ask,
       part: task.id,
       outcome,
@@ -90,11 +90,11 @@ export class Outcomes {
   }
 
   /** Once the parent has ended, its children answer to the agent's conversation. */
-  private addressOf(task: Task): Pick<Answer, "subject" | "quiet"> {
+  private addressOf(task: Task, { quiet }: Ending): Pick<Answer, "subject" | "quiet"> {
     const { store, directory } = this.deps;
     const parent = task.parent === null ? undefined : store.tasks.get(task.parent);
-    if (!parent || parent.state === "ended") return { quiet: isStop(parent?.outcome) || undefined };
+    if (!parent || parent.state === "ended") return { quiet: isStop(parent?.outcome) || quiet };
     const from = directory.box(parent.asker)?.name ?? parent.askerName;
-    return { subject: subjectFor(parent, from) };
+    return { subject: subjectFor(parent, from), quiet };
   }
 }

@@ -24,6 +24,7 @@ export function peerOf(
   const asked = question && messages.find(question.id)?.frame;
   return {
     ...peer,
+    project: box.project ?? undefined,
     mailbox: box.id,
     host: box.terminal === host || undefined,
     waiting: Math.max(0, queues.load(box.id).count - inHand) || undefined,

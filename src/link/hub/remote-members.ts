@@ -69,6 +69,8 @@ export class RemoteMembers {
       terminal: null,
       lock: null,
       directory: null,
+      project: null,
+      wanted: null,
       seen: this.now(),
     };
     if (known?.kind === "guest") this.mailboxes.touch([known.id], stranger.seen);

@@ -3,6 +3,7 @@ import type { ClientFrame } from "../protocol/frames.ts";
 import type { Route } from "../protocol/values.ts";
 import type { Channel } from "./channel.ts";
 import type { Roster } from "./roster.ts";
+import type { Router } from "./router.ts";
 
 /** What a connection may do, as settled by its first frame. */
 export interface Role {
@@ -17,11 +18,12 @@ export function unexpected({ type }: ClientFrame): LinkError {
 }
 
 /** Sees every group, and is seen by none. */
-export function watcher(roster: Roster, channel: Channel): Role {
+export function watcher(roster: Roster, router: Router, channel: Channel): Role {
   channel.send({ type: "welcome", terminals: roster.watch(channel), asks: [] });
   return {
     receive(frame) {
-      throw unexpected(frame);
+      if (frame.type !== "resolve") throw unexpected(frame);
+      return router.lookUp({ project: frame.project ?? null }, frame.to);
     },
     closed: () => roster.unsubscribe(channel),
   };

@@ -1,9 +1,11 @@
 import { LinkError } from "../base/errors.ts";
-import { groupOf } from "../base/names.ts";
+import { groupOf, readingsOf } from "../base/names.ts";
 import { type Cause, describeOwed, type Owed, type Route, USER } from "../protocol/values.ts";
-import type { Mailbox, MailboxTable } from "../store/mailboxes.ts";
+import type { Mailbox } from "../store/mailboxes.ts";
+import type { Store } from "../store/store.ts";
 import type { TaskTable } from "../store/tasks.ts";
 import type { Directory } from "./directory.ts";
+import { Resolver, type Viewer, viewerOf } from "./resolver.ts";
 
 const NAMES_SHOWN = 30;
 const OWED_SHOWN = 20;
@@ -14,31 +16,30 @@ export interface Uplink {
   up: boolean;
 }
 
-/** Which mailbox a name means, and how mail for it will fare. */
+/** Whom mail is for, how it will fare, and what to tell a sender who names nobody. */
 export class Router {
-  private readonly mailboxes: MailboxTable;
+  readonly resolver: Resolver;
   private readonly directory: Directory;
   private readonly tasks: TaskTable;
   uplink: Uplink | undefined;
 
-  constructor(mailboxes: MailboxTable, directory: Directory, tasks: TaskTable) {
-    this.mailboxes = mailboxes;
+  constructor(store: Store, directory: Directory) {
+    this.resolver = new Resolver(store, directory, () => this.uplink?.machine);
     this.directory = directory;
-    this.tasks = tasks;
+    this.tasks = store.tasks;
   }
 
-  /** A name outside the sender's group is as unknown as a typo. */
   resolve(sender: Mailbox, address: string): Mailbox {
-    const box = groupOf(address) === groupOf(sender.name) ? this.find(sender, address) : undefined;
+    const box = this.resolver.find(viewerOf(sender), address);
     if (!box) throw this.notFound(sender, address);
     if (box.id === sender.id) throw new LinkError("self_target", "Cannot send to yourself.");
     return box;
   }
 
-  /** The mailbox that takes mail for exactly this name. */
-  exact(name: string): Mailbox | undefined {
-    const listed = this.directory.listed.get(name);
-    return listed?.box ?? this.mailboxes.named(name).find((box) => this.directory.takesMail(box));
+  /** The answer to a `resolve` frame: one route, or none. */
+  lookUp(viewer: Viewer, address: string): Route[] {
+    const box = this.resolver.find(viewer, address);
+    return box ? [this.route(box)] : [];
   }
 
   route(box: Mailbox): Route {
@@ -65,7 +66,8 @@ export class Router {
   notFound(sender: Mailbox, address: string): LinkError {
     // A command that asks is on no roster, so the list of names would not lead to it.
     const owed = this.owed(sender, ({ kind }) => kind === "guest");
-    if (owed.some(({ from }) => from === address)) {
+    const group = groupOf(sender.name);
+    if (owed.some(({ from }) => readingsOf(address, group).includes(from))) {
       const refusal = `Not sent: "${address}" is a command, which takes nothing but its answer. Put any question into that.`;
       return new LinkError("not_found", [refusal, ...describeOwed(owed)].join(" "));
     }
@@ -73,7 +75,6 @@ export class Router {
       const refusal = `Not sent: "${USER}" is your human, who takes only questions, by link_ask without each.`;
       return new LinkError("not_found", [refusal, ...describeOwed(this.owed(sender))].join(" "));
     }
-    const group = groupOf(sender.name);
     const names = [...this.directory.listed.keys()].filter(
       (name) => name !== sender.name && groupOf(name) === group,
     );
@@ -81,20 +82,6 @@ export class Router {
     const others = names.length > 0 ? names.sort().slice(0, NAMES_SHOWN).join(", ") + more : "nobody else";
     const refusal = `Terminal "${address}" not found. Connected: ${others}`;
     return new LinkError("not_found", [refusal, ...describeOwed(owed)].join(". "));
-  }
-
-  private find(sender: Mailbox, address: string): Mailbox | undefined {
-    const exact = this.exact(address);
-    // Mail from another machine is for this one, and travels no further.
-    if (sender.machine) return exact?.machine ? undefined : exact;
-    if (exact) return exact;
-    const here = `${this.uplink?.machine}/`;
-    if (this.uplink && address.startsWith(here)) return this.exact(address.slice(here.length));
-
-    const remote = this.mailboxes.namedElsewhere(address).filter((box) => this.directory.takesMail(box));
-    if (remote.length <= 1) return remote[0];
-    const choices = remote.map(({ name }) => name).join(", ");
-    throw new LinkError("ambiguous", `"${address}" is on several machines. Use one of: ${choices}`);
   }
 
   private obstacle(box: Mailbox): Cause | undefined {

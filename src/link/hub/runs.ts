@@ -115,7 +115,8 @@ export class Runs {
       tasks.end(question.id, {
         outcome: "cancelled",
         text: "The session that asked was replaced.",
-        quiet: true,
+        // Others' answers to the same ask still deserve a run.
+        quiet: store.tasks.of(question.ask).length === 1 || undefined,
       });
     }
     for (const { id } of store.tasks.openHeldBy(box.id)) {

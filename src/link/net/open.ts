@@ -8,6 +8,7 @@ import { checkName } from "../base/names.ts";
 import { Client } from "../client/client.ts";
 import { type Identity, Member, type MemberOptions } from "../client/member.ts";
 import { networkOf } from "./network.ts";
+import { projectOf } from "./project.ts";
 
 export function newIdentity(kind: Identity["kind"], name: string, cwd: string): Identity {
   return { kind, name: checkName(name), terminal: randomId(16), cwd: resolve(cwd) };
@@ -19,11 +20,11 @@ export function openMember(
   options: Omit<MemberOptions, "network" | "clock" | "log">,
   clock = systemClock,
 ): Member {
-  const directory = identityOf(options.identity.cwd);
+  const { cwd } = options.identity;
   return new Member({
     ...options,
     network: networkOf(config, "member"),
-    directory,
+    place: { directory: identityOf(cwd), project: projectOf(cwd) },
     clock,
     log: openLog(config),
   });

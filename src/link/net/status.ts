@@ -26,6 +26,7 @@ const Terminal = Type.Object({
     Type.Null(),
     Type.Object({ tokens: Type.Union([Type.Number(), Type.Null()]), window: Type.Number() }),
   ]),
+  agent: optionalText,
   model: optionalText,
   paused: optionalText,
   waiting: Type.Optional(Type.Number()),

@@ -36,6 +36,8 @@ const Register = Type.Object({
   cwd: Path,
   /** What tells that directory from others, under any spelling and after a rename. */
   directory: Type.Optional(Label),
+  /** The folder that stands for its project. */
+  project: Type.Optional(Path),
   presence: Presence,
   /** It claims each run of a task, and reports how it ended. */
   runs: Flag,
@@ -49,6 +51,7 @@ const Bridge = Type.Object({ type: Type.Literal("bridge"), machine: Machine });
 const sent = { id: Id, text: Text, hops: Type.Optional(Count), more: Flag };
 
 const Action = Type.Enum(["stop", "resume"]);
+const Addresses = Type.Array(Address, { minItems: 1, maxItems: LIMITS.askRecipients });
 
 /** A run is named by the id of its claim. */
 const run = { task: MessageId, run: Id };
@@ -60,7 +63,7 @@ const REQUESTS = [
   Type.Object({
     type: Type.Enum(["ask", "compact_request"]),
     ...sent,
-    to: Type.Array(Address, { minItems: 1, maxItems: LIMITS.askRecipients }),
+    to: Addresses,
     timeout: Type.Optional(Timeout),
     /** The task in whose run it is asked. */
     parent: Type.Optional(MessageId),
@@ -73,6 +76,10 @@ const REQUESTS = [
   }),
   Type.Object({ type: Type.Literal("cancel"), id: Id, ask: Id, within: Type.Optional(Label) }),
   Type.Object({ type: Type.Literal("control"), id: Id, to: Address, action: Action }),
+  /** Cancels all that these members hold or have asked, and has those that are connected quit. */
+  Type.Object({ type: Type.Literal("dismiss"), id: Id, to: Addresses }),
+  /** Asks whom an address means. A watcher may too, and gives its `project`. */
+  Type.Object({ type: Type.Literal("resolve"), id: Id, to: Address, project: Type.Optional(Path) }),
   /** Answers a question for the human. */
   Type.Object({ type: Type.Literal("reply"), id: Id, ask: Id, text: Text }),
   Type.Object({
@@ -144,6 +151,7 @@ const HUB_FRAMES = [
   /** A run that is `spared` has cancelled the task itself, and is not to be aborted. */
   Type.Object({ type: Type.Literal("task_ended"), task: MessageId, outcome: Outcome, spared: Flag }),
   Type.Object({ type: Type.Literal("control"), action: Action }),
+  Type.Object({ type: Type.Literal("dismiss") }),
   /** How many items of a command's pool are still open. */
   Type.Object({ type: Type.Literal("progress"), ask: Id, open: Count }),
   /** With an `id` it refuses that request; without, it concerns the connection. */

@@ -10,12 +10,22 @@ import {
   Label,
   MessageId,
   Outcome,
+  Path,
   Text,
   Usage,
 } from "./values.ts";
 
 /** The hub fills in `from` and `at`; no sender can. */
-const envelope = { id: MessageId, from: Address, to: Address, at: Count, hops: Count, text: Text };
+const envelope = {
+  id: MessageId,
+  from: Address,
+  /** The sender's directory, if it is not the reader's. */
+  cwd: Type.Optional(Path),
+  to: Address,
+  at: Count,
+  hops: Count,
+  text: Text,
+};
 
 /** The task of its reader that a message belongs to. If that is `marked`, only a reply ends it. */
 const Subject = Type.Object({

@@ -3,10 +3,22 @@ import { type Context, needOf, type Peer } from "./values.ts";
 export interface TerminalStatus
   extends Pick<
     Peer,
-    "model" | "session" | "paused" | "waiting" | "owes" | "awaits" | "task" | "question" | "error"
+    | "model"
+    | "session"
+    | "paused"
+    | "waiting"
+    | "owes"
+    | "awaits"
+    | "task"
+    | "question"
+    | "error"
+    | "agent"
+    | "project"
   > {
   name: string;
   role: "hub" | "client";
+  /** How its role in its team begins. */
+  teamRole?: string;
   /** Both or neither. Absent means unknown, which is not idle. */
   status?: string;
   sinceSeconds?: number;
@@ -48,9 +60,23 @@ export function byName(a: { name: string }, b: { name: string }): number {
 
 export function terminalStatus(peer: Peer, now: number): TerminalStatus {
   const { name, host, status, since = now, cwd, context = null, model, session, paused, error } = peer;
-  const { waiting, owes, awaits, task, question } = peer;
+  const { waiting, owes, awaits, task, question, agent, project, role: teamRole } = peer;
   const activity = status ? { status, sinceSeconds: Math.max(0, Math.round((now - since) / 1000)) } : {};
   const role = host ? "hub" : "client";
   const work = { waiting, owes, awaits, task, question, needs: needOf(peer) };
-  return { name, role, ...activity, cwd, context, model, session, paused, error, ...work };
+  return {
+    name,
+    role,
+    ...activity,
+    cwd,
+    project,
+    agent,
+    teamRole,
+    context,
+    model,
+    session,
+    paused,
+    error,
+    ...work,
+  };
 }

@@ -48,10 +48,6 @@ export type Usage = Static<typeof Usage>;
 export const Context = Type.Object({ tokens: Type.Union([Count, Type.Null()]), window: Count });
 export type Context = Static<typeof Context>;
 
-/** The programs that can be full members, by the names of their commands. */
-export const AGENT_NAMES = ["pi", "claude", "codex"] as const;
-export type Agent = (typeof AGENT_NAMES)[number];
-
 const presence = {
   /** Absent means unknown, which is not idle. */
   status: Type.Optional(Label),
@@ -86,6 +82,8 @@ export const Peer = Type.Object({
   ...presence,
   name: Address,
   cwd: Path,
+  /** The folder that stands for its project, on this machine. */
+  project: Type.Optional(Path),
   /** The same through a rename, and unique on its machine. */
   mailbox: Type.Optional(Count),
   /** Hosts this machine's hub. */

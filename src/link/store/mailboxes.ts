@@ -11,8 +11,14 @@ export interface Mailbox {
   terminal: string | null;
   lock: string | null;
   directory: string | null;
+  project: string | null;
+  /** The name that its holder asked for, if that was taken. */
+  wanted: string | null;
   seen: number;
 }
+
+const COLUMNS = "(name, cwd, kind, machine, terminal, lock, directory, project, wanted, seen)";
+const VALUES = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 export class MailboxTable {
   private readonly db: Database;
@@ -23,18 +29,14 @@ export class MailboxTable {
 
   create(box: Omit<Mailbox, "id">): Mailbox {
     const { lastInsertRowid } = this.db.run(
-      "INSERT INTO mailboxes (name, cwd, kind, machine, terminal, lock, directory, seen) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      `INSERT INTO mailboxes ${COLUMNS} VALUES ${VALUES}`,
       ...columns(box),
     );
     return { ...box, id: lastInsertRowid };
   }
 
   save(box: Mailbox): void {
-    this.db.run(
-      "UPDATE mailboxes SET name = ?, cwd = ?, kind = ?, machine = ?, terminal = ?, lock = ?, directory = ?, seen = ? WHERE id = ?",
-      ...columns(box),
-      box.id,
-    );
+    this.db.run(`UPDATE mailboxes SET ${COLUMNS} = ${VALUES} WHERE id = ?`, ...columns(box), box.id);
   }
 
   delete(id: number): void {
@@ -65,6 +67,15 @@ export class MailboxTable {
     );
   }
 
+  /** Those of a project that got a variant of this name. */
+  wanting(name: string, project: string): Mailbox[] {
+    return this.db.all(
+      "SELECT * FROM mailboxes WHERE wanted = ? AND project = ? AND kind <> 'guest'",
+      name,
+      project,
+    );
+  }
+
   /** Those that have this name on their own machines. */
   namedElsewhere(name: string): Mailbox[] {
     return this.db.all("SELECT * FROM mailboxes WHERE name = machine || '/' || ? ORDER BY name", name);
@@ -90,5 +101,6 @@ export class MailboxTable {
 }
 
 function columns(box: Omit<Mailbox, "id">): (string | number | null)[] {
-  return [box.name, box.cwd, box.kind, box.machine, box.terminal, box.lock, box.directory, box.seen];
+  const { name, cwd, kind, machine, terminal, lock, directory, project, wanted, seen } = box;
+  return [name, cwd, kind, machine, terminal, lock, directory, project, wanted, seen];
 }

@@ -37,6 +37,7 @@ const QUEUED =
 /** How much one round forgets, unless more than that has been added. */
 const PRUNE_ROWS = 5000;
 const PRUNE_BYTES = 2 ** 20;
+const RECENT_ROWS = 50_000;
 
 /** Every message, and the queues of those that still wait. Delivery never rewrites a message's row. */
 export class MessageTable {
@@ -69,6 +70,12 @@ export class MessageTable {
   find(id: string): { frame: AnyMessage | Refusal; state: DeliveryState | "queued" } | undefined {
     const row = this.db.one<{ frame: string; state: DeliveryState | "queued" }>(FIND, id);
     return row && { frame: JSON.parse(row.frame), state: row.state };
+  }
+
+  /** Only among the latest messages, as no index serves this rare question. */
+  hasWritten(sender: number, to: string): boolean {
+    const query = "SELECT 1 FROM messages WHERE seq > ? AND sender = ? AND to_name = ? ORDER BY seq DESC";
+    return this.db.one(query, this.lastSeq() - RECENT_ROWS, sender, to) !== undefined;
   }
 
   lastSeq(): number {

@@ -134,4 +134,8 @@ export const MIGRATIONS = [
    CREATE INDEX running_by_holder ON tasks (holder) WHERE state = 'running';
    CREATE INDEX open_by_deadline ON tasks (deadline) WHERE ended IS NULL;
    CREATE INDEX open_blocking ON tasks (blocks) WHERE ended IS NULL AND blocks IS NOT NULL;`,
+
+  `ALTER TABLE mailboxes ADD COLUMN project TEXT;  -- the folder that stands for the project of cwd
+   ALTER TABLE mailboxes ADD COLUMN wanted TEXT;   -- the name that its holder asked for, if that was taken
+   CREATE INDEX mailboxes_by_wanted ON mailboxes (wanted) WHERE wanted IS NOT NULL;`,
 ];

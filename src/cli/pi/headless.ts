@@ -1,0 +1,48 @@
+import { once } from "node:events";
+import { stripVTControlCharacters } from "node:util";
+import spawn from "cross-spawn";
+import { exitCodeOf, findProgram } from "../../adapters/process.ts";
+import { isRecord, parseRecord } from "../sessions/json.ts";
+
+const DIALOGS = ["select", "confirm", "input", "editor"];
+const LINE_FEED = 0x0a;
+
+/** Runs Pi in RPC mode until it ends or a signal comes, and logs what its screen would have told a person. */
+export async function runHeadless(args: string[], log: (line: string) => void): Promise<void> {
+  // Pi shuts down in good order at the end of its input, which also comes if this process is killed.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => pi.stdin?.end());
+  // In a process group of its own, as Ctrl+C would end it with no shutdown.
+  const detached = process.platform !== "win32";
+  const pi = spawn(findProgram("pi"), ["--mode", "rpc", ...args], {
+    stdio: ["pipe", "pipe", "inherit"],
+    detached,
+  });
+  const closed = once(pi, "close");
+  pi.stdin?.on("error", () => {});
+
+  for await (const line of linesOf(pi.stdout as AsyncIterable<Buffer>)) {
+    const { type, method, id, message, title, error } = parseRecord(line) ?? {};
+    if (type === "extension_error") log(`An extension failed: ${error}`);
+    else if (type === "message_end" && isRecord(message) && message.stopReason === "error")
+      log(`The model failed: ${message.errorMessage}`);
+    else if (method === "notify") log(stripVTControlCharacters(String(message)));
+    else if (DIALOGS.includes(String(method))) {
+      log(`Dismissed a dialog, which nobody can see here: ${title}`);
+      pi.stdin?.write(`${JSON.stringify({ type: "extension_ui_response", id, cancelled: true })}\n`);
+    }
+  }
+  await closed;
+  process.exitCode = exitCodeOf(pi);
+}
+
+/** Node's readline would also split at U+2028, which JSON leaves as it is. */
+async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const parts: Buffer[] = [];
+  for await (let chunk of chunks) {
+    for (let end = chunk.indexOf(LINE_FEED); end >= 0; end = chunk.indexOf(LINE_FEED)) {
+      yield Buffer.concat([...parts.splice(0), chunk.subarray(0, end)]);
+      chunk = chunk.subarray(end + 1);
+    }
+    parts.push(chunk);
+  }
+}

@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LinkCommand } from "../cli/command.ts";
+import { request } from "../cli/guest.ts";
+import { isAt, whoIsOnline } from "../cli/online.ts";
+import { recordsOf, type TeamRecord } from "../cli/team/record.ts";
+import { type Pane, TmuxSession } from "../cli/team/tmux.ts";
+import { type Config, readConfig } from "../link/base/config.ts";
+import { LinkError } from "../link/base/errors.ts";
+import { TIMES } from "../link/base/limits.ts";
+import { groupOf } from "../link/base/names.ts";
+import { projectOf } from "../link/net/project.ts";
+import type { TerminalStatus } from "../link/protocol/status.ts";
+import { isControllable } from "../link/protocol/values.ts";
+
+const POLL_MS = 25;
+
+export default class Down extends LinkCommand {
+  static override summary = "End this project's team, and its open tasks.";
+  static override description = "Sessions, worktrees and waiting messages stay, and `up` brings all back.";
+  static override examples = ["<%= config.bin %> down"];
+
+  async run(): Promise<{ ended: string[] }> {
+    await this.parse(Down);
+    const config = readConfig(process.env);
+    // This may run in one of the windows that it closes.
+    process.on("SIGHUP", () => {});
+    const ended: string[] = [];
+    for (const record of recordsOf(config, projectOf(process.cwd())))
+      ended.push(...(await takeDown(config, record)));
+    this.log(ended.length > 0 ? `Ended ${ended.join(", ")}` : "This project has no team running.");
+    return { ended };
+  }
+}
+
+/** Returns the members that were running. */
+async function takeDown(config: Config, record: TeamRecord): Promise<string[]> {
+  const session = new TmuxSession(config, record);
+  const panes = session.panes();
+  const { ours: running, others } = await membersOnline(config, record);
+  const names = [...new Set([...running, ...Object.keys(record.members)])].filter(
+    (name) => !others.includes(name),
+  );
+  const online = async (): Promise<string[]> => (await membersOnline(config, record)).ours;
+  const dismiss = async (): Promise<unknown> =>
+    names[0] && request((guest) => guest.submit({ type: "dismiss", id: guest.newId(), to: names }), names[0]);
+
+  // Their tasks end first, or a pool would pass the item of one that quits on to the next.
+  await dismiss().finally(() => session.close(panes.values()));
+  const alive = (): Pane[] => [...panes.values()].filter(({ pid, isDead }) => !isDead && signal(pid, 0));
+  for (const deadline = Date.now() + TIMES.grace; Date.now() < deadline; await sleep(POLL_MS)) {
+    if (alive().length === 0 && (await online()).length === 0) break;
+  }
+  for (const { pid } of alive()) signal(-pid, "SIGKILL");
+  // One of them may have asked something meanwhile.
+  await dismiss();
+
+  const left = await online();
+  if (left.length > 0)
+    throw new LinkError("timeout", `${left.join(", ")} did not quit, and may be frozen. Close each by hand.`);
+  return names
+    .filter((name) => running.includes(name) || panes.get(name.replace(/@.*/, ""))?.isDead === false)
+    .sort();
+}
+
+/** Those on the link in the team's group. Another project may have taken a name while the team was down. */
+async function membersOnline(
+  config: Config,
+  { name, project, members }: TeamRecord,
+): Promise<Record<"ours" | "others", string[]>> {
+  const group = (await whoIsOnline(config)).filter((terminal) => groupOf(terminal.name) === name);
+  const isOurs = (terminal: TerminalStatus): boolean =>
+    isControllable(terminal) && (terminal.project === project || isAt(members[terminal.name], terminal));
+  const namesOf = (ours: boolean): string[] =>
+    group.filter((each) => isOurs(each) === ours).map((each) => each.name);
+  return { ours: namesOf(true), others: namesOf(false) };
+}
+
+/** False if there is no such process. */
+function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
