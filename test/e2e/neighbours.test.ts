@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { PEER_WARNING } from "../../src/link/agent/tools.ts";
+import { PEER_WARNING } from "../../src/link/agent/instructions.ts";
 import { test } from "../support/fixtures.ts";
 import { call } from "../support/model.ts";
 import { EXTENSION } from "../support/pi.ts";
