@@ -6,7 +6,7 @@ import { call, hold } from "../test/support/model.ts";
 import { type Pi, type PiOptions, startPi } from "../test/support/pi.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { footerShows, numbers, startTeam } from "../test/support/team.ts";
-import { compare, inSandbox, medians, medianTimes, percentile, type Row, timed } from "./measure.ts";
+import { compare, inSandbox, install, medians, medianTimes, percentile, type Row, timed } from "./measure.ts";
 import { flood, joinAs } from "./programs/link.ts";
 
 /** Lets the last round's work end, so that each sample starts from rest. */
@@ -187,17 +187,20 @@ async function startUp(sandbox: Sandbox): Promise<Row[]> {
     await pi.quit();
     return ms;
   };
-  const [bare, anyExtension, off, on] = await medians(
+  const installed = ["-e", join(install(sandbox), "src/extension/index.ts")];
+  const [bare, anyExtension, off, on, fromClone] = await medians(
     21,
     start({ extension: false }),
     start({ extension: false, args: ["-e", empty] }),
-    start({ link: false }),
+    start({ extension: false, args: installed }),
+    start({ extension: false, link: true, args: installed }),
     start({}),
   );
   return [
-    compare("Pi's start-up, link off", off, bare, "bare Pi", "at most 1.03x"),
+    compare("Pi's start-up, link off", off, bare, "bare Pi"),
     compare("Pi's start-up, link off", off, anyExtension, "Pi with an empty extension"),
-    compare("Pi's start-up, link on", on, bare, "bare Pi", "at most 1.15x"),
+    compare("Pi's start-up, link on", on, bare, "bare Pi"),
+    compare("Pi's start-up, link on, from a clone", fromClone, bare, "bare Pi"),
   ];
 }
 

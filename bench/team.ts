@@ -1,9 +1,10 @@
 // Bringing a team of five up and down, beside five bare Pis in tmux.
+
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CLI } from "../test/support/cli.ts";
 import { Project } from "../test/support/project.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { compare, inSandbox, medians, type Row, runNode, timed } from "./measure.ts";
+import { compare, inSandbox, install, medians, type Row, runNode, timed } from "./measure.ts";
 
 const POLL_MS = 20;
 
@@ -19,7 +20,8 @@ async function upAndDown(sandbox: Sandbox, count: number, rounds: number): Promi
     members: { dev: { count, worktree: true, role: "Build." } },
   }).commit();
   const options = { env: sandbox.env, cwd: project.dir };
-  const cli = (command: string) => () => timed(() => runNode([CLI, command], options));
+  const bin = join(install(sandbox), "bin/pi-link.js");
+  const cli = (command: string) => () => timed(() => runNode([bin, command], options));
   // The first round, which is left out, makes the worktrees.
   const [bare, up, again, down, node] = await medians(
     rounds,

@@ -1,4 +1,5 @@
-// Bundles the CLI and the library's export into dist/, so that an installed copy needs none of their packages.
+// Bundles the CLI and the library's export into dist/, so that an installed copy needs none of their packages,
+// and the extension, so that it loads quickly.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
@@ -17,7 +18,7 @@ export async function buildIfStale() {
 
 export async function build({ keepOldChunksMs = KEEP_OLD_CHUNKS_MS } = {}) {
   const stamp = hashSources();
-  const files = await bundle();
+  const files = (await Promise.all([bundle(), bundleExtension()])).flat();
   // Chunks land before the entry points that import them, so dist/ is whole at every instant.
   files.sort((a, b) => isChunk(b.path) - isChunk(a.path));
   for (const { path, contents } of files) replaceFile(path, contents);
@@ -53,6 +54,24 @@ async function bundle() {
     write: false,
   });
   return [...outputFiles, { path: join(dist, "THIRD-PARTY-NOTICES.txt"), contents: notices(metafile) }];
+}
+
+/** In the form that src/extension/load.ts runs. */
+async function bundleExtension() {
+  const esbuild = await import("esbuild");
+  const { outputFiles } = await esbuild.build({
+    absWorkingDir: root,
+    entryPoints: ["src/extension/lifecycle.ts"],
+    outfile: join(dist, "extension/lifecycle.cjs"),
+    bundle: true,
+    packages: "external",
+    format: "cjs",
+    define: { "import.meta.url": "bundleUrl" },
+    platform: "node",
+    target: "node22",
+    write: false,
+  });
+  return outputFiles;
 }
 
 /** The licences of the bundled packages, which ask to be passed on with every copy. */

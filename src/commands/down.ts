@@ -12,7 +12,7 @@ import { projectOf } from "../link/net/project.ts";
 import type { TerminalStatus } from "../link/protocol/status.ts";
 import { isControllable } from "../link/protocol/values.ts";
 
-const POLL_MS = 25;
+const POLL_MS = 50;
 
 export default class Down extends LinkCommand {
   static override summary = "End this project's team, and its open tasks.";
@@ -44,22 +44,29 @@ async function takeDown(config: Config, record: TeamRecord): Promise<string[]> {
   const dismiss = async (): Promise<unknown> =>
     names[0] && request((guest) => guest.submit({ type: "dismiss", id: guest.newId(), to: names }), names[0]);
 
-  // Their tasks end first, or a pool would pass the item of one that quits on to the next.
-  await dismiss().finally(() => session.close(panes.values()));
-  const alive = (): Pane[] => [...panes.values()].filter(({ pid, isDead }) => !isDead && signal(pid, 0));
+  const windowOf = (address: string): string => address.replace(/@.*/, "");
+  const isQuitting = ([name, { isDead }]: [string, Pane]): boolean =>
+    !isDead && running.map(windowOf).includes(name);
+
+  // It ends their tasks before they quit, or a pool would pass the item of one on to the next.
+  await dismiss().catch((error: unknown) => {
+    session.close(panes.values());
+    throw error;
+  });
+  let quitting = [...panes].filter(isQuitting);
   for (const deadline = Date.now() + TIMES.grace; Date.now() < deadline; await sleep(POLL_MS)) {
-    if (alive().length === 0 && (await online()).length === 0) break;
+    quitting = [...session.panes()].filter(isQuitting);
+    if (quitting.length === 0 && (await online()).length === 0) break;
   }
-  for (const { pid } of alive()) signal(-pid, "SIGKILL");
+  for (const [, { pid }] of quitting) kill(pid);
+  session.close(session.panes().values());
   // One of them may have asked something meanwhile.
   await dismiss();
 
   const left = await online();
   if (left.length > 0)
     throw new LinkError("timeout", `${left.join(", ")} did not quit, and may be frozen. Close each by hand.`);
-  return names
-    .filter((name) => running.includes(name) || panes.get(name.replace(/@.*/, ""))?.isDead === false)
-    .sort();
+  return names.filter((name) => running.includes(name) || panes.get(windowOf(name))?.isDead === false).sort();
 }
 
 /** Those on the link in the team's group. Another project may have taken a name while the team was down. */
@@ -75,11 +82,11 @@ async function membersOnline(
   return { ours: namesOf(true), others: namesOf(false) };
 }
 
-/** False if there is no such process. */
-function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+/** A frozen program would outlive its window. */
+function kill(pid: number): void {
   try {
-    return process.kill(pid, name);
+    process.kill(-pid, "SIGKILL");
   } catch {
-    return false;
+    // It has just ended.
   }
 }

@@ -12,7 +12,7 @@ import { style } from "../cli/style.ts";
 import { readTeam, requireMember, STARTER, type Team, type TeamMember } from "../cli/team/file.ts";
 import { recordsOf, saveRecord } from "../cli/team/record.ts";
 import { runningMembers } from "../cli/team/running.ts";
-import { TmuxSession, tmuxFault } from "../cli/team/tmux.ts";
+import { type Pane, TmuxSession, tmuxFault } from "../cli/team/tmux.ts";
 import { lacksWorktree, prepareDirectory, requireCommit } from "../cli/team/worktree.ts";
 import { timeoutFlag } from "../cli/waiting.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
@@ -58,13 +58,13 @@ export default class Up extends LinkCommand {
     if (missing.some(lacksWorktree)) requireCommit(team);
     for (const { agent } of missing) findProgram(agent);
 
-    const session = this.openSession(config, team, missing);
+    const { session, panes } = this.openSession(config, team, missing);
     for (const { address } of wanted.filter((member) => running.has(member)))
       this.report({ name: address, state: "running", message: "was running" });
-    const starting = missing.filter((member) => this.start(session, team, member));
-    session.panes();
+    const starting = missing.filter((member) => this.start(session, team, member, panes.get(member.name)));
+    // The socket is known once there is a session.
+    this.record(config, team, session.socket);
     const { watchStartUp } = await import("../cli/team/start-up.ts");
-    if (starting.length > 0) this.record(config, team, session.socket);
     for await (const arrival of watchStartUp(config, session, starting, flags.timeout)) {
       const { address: name } = arrival.member;
       if ("cause" in arrival)
@@ -97,13 +97,17 @@ export default class Up extends LinkCommand {
   }
 
   /** Gives the file its effect, which without tmux is all that can be done. */
-  private openSession(config: Config, team: Team, missing: TeamMember[]): TmuxSession {
+  private openSession(
+    config: Config,
+    team: Team,
+    missing: TeamMember[],
+  ): { session: TmuxSession; panes: Map<string, Pane> } {
     const { socket } = recordsOf(config, team.project).find(({ name }) => name === team.name) ?? {};
     const session = new TmuxSession(config, { ...team, socket });
-    session.panes();
+    const panes = session.panes();
     this.record(config, team, session.socket);
     const fault = missing.length > 0 && tmuxFault();
-    if (!fault) return session;
+    if (!fault) return { session, panes };
     const commands = missing.map(({ name }) => `  pi-link launch ${name}`);
     throw new LinkError(
       "no_tmux",
@@ -125,10 +129,9 @@ export default class Up extends LinkCommand {
   }
 
   /** False if it has failed already. */
-  private start(session: TmuxSession, team: Team, member: TeamMember): boolean {
+  private start(session: TmuxSession, team: Team, member: TeamMember, pane: Pane | undefined): boolean {
     const { name, address, agent, cwd, settings } = member;
     const say = (news: string): void => this.log(style.dim(printableLine(`  ${address}: ${news}`)));
-    const pane = session.panes().get(name);
     if (pane && !pane.isDead) return true;
     try {
       const news = prepareDirectory(team, member);

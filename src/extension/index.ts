@@ -4,6 +4,7 @@ import { renderLinkTools } from "./calls.ts";
 import { findPlace, type Place, passOn } from "./carry-over.ts";
 import { COMMANDS, type CommandName } from "./commands.ts";
 import type { Lifecycle } from "./lifecycle.ts";
+import { loadLifecycle } from "./load.ts";
 import { BATCH_TYPE, renderBatch } from "./panel.ts";
 import { readSaved } from "./saved.ts";
 
@@ -54,9 +55,7 @@ function register(pi: ExtensionAPI): void {
   // Where switches overlap, a session may take a command, or end, before it has started.
   const placeOf = (ctx: ExtensionContext, isFirst = false): Place => (place ??= findPlace(pi, ctx, isFirst));
   const load = (ctx: ExtensionContext): Promise<Lifecycle> =>
-    (lifecycle ??= import("./lifecycle.ts").then(
-      ({ Lifecycle }) => new Lifecycle(pi, ctx, placeOf(ctx).chain),
-    ));
+    (lifecycle ??= loadLifecycle().then(({ Lifecycle }) => new Lifecycle(pi, ctx, placeOf(ctx).chain)));
 
   // Without these, a fork of Pi draws our messages and calls in its own way.
   pi.registerMessageRenderer?.(BATCH_TYPE, renderBatch);

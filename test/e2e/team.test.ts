@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
 import { CLI } from "../support/cli.ts";
@@ -144,6 +144,17 @@ test("up reports who died or waits at a dialog, keeps the others, and then start
     ]),
   });
   expect(project.panes()).toEqual({ ...before, dies: expect.not.stringMatching(`^${before.dies}$`) });
+});
+
+test("down ends a member that is frozen", async ({ sandbox }) => {
+  const project = new Project(sandbox, "shop", { members: { host: {}, frozen: {} } });
+  await project.cli(["up", "host"]);
+  const extension = join(sandbox.agentDir, "extensions/freeze.ts");
+  mkdirSync(dirname(extension));
+  writeFileSync(extension, 'export default (pi) => pi.on("session_shutdown", () => new Promise(() => {}));');
+  await project.cli(["up"]);
+  expect(await project.json("down")).toEqual({ ended: ["frozen@shop", "host@shop"] });
+  expect([project.panes(), (await project.cli(["status"])).code]).toEqual([{}, 2]);
 });
 
 test("a worktree takes a branch that exists, is kept, and is made again once its folder is deleted", async ({

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { systemClock, within } from "../../link/base/clock.ts";
 import type { Config } from "../../link/base/config.ts";
@@ -26,27 +27,26 @@ export async function* watchStartUp(
   const pending = new Set(members);
   const start = Date.now();
   let [panes, polled] = [session.panes(), start];
-  let [screens, changed] = ["", start];
+  let [screens, looked, changed] = ["", start, start];
 
   const causeOf = (pane: Pane | undefined, peer: Peer | undefined): string | undefined => {
     if (!pane || pane.isDead) return "It ended before it joined.";
     if (peer?.status === "waiting") return "It waits at a dialog.";
     if (client.state.is === "blocked") return faultOf(client.state)?.message;
     if (Date.now() - start > seconds * 1000) return `It has not joined in ${seconds} s.`;
-    const isStill = Date.now() - changed > STILL_MS && session.capture(pane).length > 0;
+    const isStill = looked - changed >= STILL_MS && session.capture(pane).length > 0;
     return isStill ? "It has not joined, and seems to wait at a dialog." : undefined;
   };
 
   try {
     while (pending.size > 0) {
       await within(systemClock, POLL_MS, once(client, "roster"));
-      if (Date.now() - polled >= POLL_MS) {
-        [panes, polled] = [session.panes(), Date.now()];
-        // On a busy machine, one that draws nothing may only be waiting for the others.
-        const shown = [...pending]
-          .flatMap(({ name }) => panes.get(name) ?? [])
-          .map((pane) => session.capture(pane));
-        if (JSON.stringify(shown) !== screens) [screens, changed] = [JSON.stringify(shown), Date.now()];
+      if (Date.now() - polled >= POLL_MS) [panes, polled] = [session.panes(), Date.now()];
+      if (Date.now() - looked >= STILL_MS / 3) {
+        const waiting = [...pending].flatMap(({ name }) => panes.get(name) ?? []);
+        const shown = JSON.stringify(waiting.map((pane) => session.capture(pane)));
+        looked = Date.now();
+        if (shown !== screens || isAnyBusy(waiting)) [screens, changed] = [shown, looked];
       }
       for (const member of pending) {
         const [pane, peer] = [panes.get(member.name), client.roster.get(member.address)];
@@ -59,4 +59,12 @@ export async function* watchStartUp(
   } finally {
     await client.close();
   }
+}
+
+/** One that draws nothing may be compiling, or waiting for a core or for the disk. */
+function isAnyBusy(panes: readonly Pane[]): boolean {
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", panes.map(({ pid }) => pid).join()], {
+    encoding: "utf8",
+  });
+  return /^\s*[RDU]/m.test(stdout ?? "");
 }

@@ -91,7 +91,7 @@ export class TmuxSession {
         ];
     // In one call, so that the options are set before even the quickest program can end.
     const { ok, output } = this.tmux(
-      [...create, "-n", name, ...command],
+      [...create, "-P", "-F", "#{socket_path}", "-n", name, ...command],
       ["set-option", "-t", this.target, "destroy-unattached", "off"],
       ["set-option", "-p", "-t", last, "remain-on-exit", "failed"],
       ["set-option", "-p", "-t", last, WINDOW_OPTION, name],
@@ -102,6 +102,7 @@ export class TmuxSession {
       throw new LinkError("failed", `tmux cannot open a window: ${output.trim()}`);
     }
     this.exists = true;
+    this.socket = output.replace(/\n$/, "");
   }
 
   /** The lines that are not blank, of the screen and what has just scrolled off it. */
