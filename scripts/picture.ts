@@ -3,12 +3,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Anser from "anser";
 import stringWidth from "string-width";
-import { call, hold } from "../test/support/model.ts";
+import { CLI } from "../test/support/cli.ts";
+import { call, hold, type Script } from "../test/support/model.ts";
+import { Project, speakerOf } from "../test/support/project.ts";
 import { PROJECT_ROOT, Sandbox } from "../test/support/sandbox.ts";
-import { askIds, startTeam } from "../test/support/team.ts";
-import { startTui } from "../test/support/tmux.ts";
+import { startShell } from "../test/support/tmux.ts";
 
-const [COLUMNS, ROWS] = [68, 33];
+const [COLUMNS, ROWS] = [76, 24];
 const CELL = { width: 8.4, height: 18 };
 const MARGIN = 12;
 
@@ -43,54 +44,59 @@ function draw(captures: string[]): string {
   const size = `viewBox="0 0 ${captures.length * (pane + MARGIN) - MARGIN} ${height}"`;
   const font =
     'font-family="Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="14" xml:space="preserve"';
-  const title = "<title>A lead asks three agents for a review, and one of them answers</title>";
+  const title = "<title>A lead pools files over three workers, beside the tree of their tasks</title>";
   return `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${font}>\n${title}\n${panes.join("\n")}\n</svg>\n`;
 }
 
+const FILES = ["auth", "cart", "mail", "search", "orders", "stock", "tax", "users"].map(
+  (name) => `src/${name}.ts`,
+);
+const never = hold();
+
+/** Three files are done at once. The next three stop at a review, at a question, and in the middle of the work. */
+const script: Script = (request) => {
+  const { role, unanswered } = request;
+  const file = FILES.find((each) => unanswered.includes(each)) ?? "";
+  const index = FILES.indexOf(file);
+  const promptTokens = 9000 + 1700 * index;
+  if (role === "tool")
+    return speakerOf(request) === "lead@shop" ? "The team is on it. I will merge what comes back." : " ";
+  if (speakerOf(request) === "lead@shop")
+    return call("link_ask", {
+      to: ["dev-1", "dev-2", "dev-3"],
+      message: "Add tests, and have them reviewed",
+      each: FILES,
+    });
+  if (speakerOf(request) === "reviewer@shop") return index < 3 ? { text: "Good.", promptTokens } : never;
+  if (unanswered.includes("Good.")) return { text: "Done.", promptTokens };
+  if (index > 4) return never;
+  const [to, message] =
+    index === 4 ? ["user", "May tests use the live database?"] : ["reviewer", `Review ${file}`];
+  return { calls: [call("link_ask", { to: [to], message })], promptTokens };
+};
+
 const sandbox = await Sandbox.create();
 try {
-  const look = {
-    columns: COLUMNS,
-    rows: ROWS,
-    env: { COLORTERM: "truecolor" },
-    settings: { quietStartup: true, theme: "dark" },
-  };
-  const turn = hold();
-  await startTeam(sandbox, {
-    tests: { script: () => turn.then(() => "All 214 tests pass.") },
-    docs: { script: () => ({ status: 402, text: "Out of credit" }) },
-  });
-  const [lead, reviewer] = await Promise.all([
-    startTui(sandbox, "lead", look),
-    startTui(sandbox, "reviewer", look),
-  ]);
-  await Promise.all([lead, reviewer].map((screen) => screen.waitFor("4 online")));
+  const settings = { quietStartup: true, theme: "dark", defaultModel: "scripted" };
+  Object.assign(sandbox.env, { COLORTERM: "truecolor", PI_CODING_AGENT_DIR: sandbox.agentDirWith(settings) });
+  sandbox.model.of("default").script = script;
+  const project = new Project(sandbox, "shop", {
+    members: { lead: {}, dev: { count: 3, worktree: true }, reviewer: {} },
+  }).commit();
+  project.tmux("new-session", "-d", "cat", ";", "set", "-s", "extended-keys", "on");
+  await project.cli(["up"]);
+  const lead = project.panes().lead;
+  project.tmux("resize-window", "-t", lead, "-x", `${COLUMNS}`, "-y", `${ROWS}`);
+  project.type("lead", "Have the team add tests for everything in src/.");
+  const tree = await startShell(sandbox, { columns: COLUMNS, rows: ROWS, cwd: "shop" });
+  await tree.type(`clear; node ${CLI} tasks --watch`);
+  await tree.waitFor((screen) => screen.includes("needs you") && / 3s/.test(screen));
 
-  const message = "Check the sign-in change on this branch.";
-  sandbox.model.of("lead").script = ({ role, text }) => {
-    if (role === "tool") return "Asked the team.";
-    if (text.startsWith("[Link:")) return "One fix to make. The docs agent is out of credit.";
-    return call("link_ask", { to: ["reviewer", "tests", "docs"], message });
-  };
-  sandbox.model.of("reviewer").script = ({ role, text }) =>
-    role === "tool"
-      ? "Review sent."
-      : call("link_send", {
-          to: "lead",
-          reply_to: askIds(text)[0],
-          message: "auth.ts:42 compares tokens with ==.",
-        });
-  await lead.type("Have the team check my change.");
-  await reviewer.waitFor("Review sent.");
-  turn.release();
-  await lead.waitFor(/One fix to make[\s\S]*4 online$/);
-  await reviewer.type("/link");
-  await reviewer.waitFor("⚡ Link:");
-
-  const captures = await Promise.all(
-    [lead, reviewer].map((screen) => screen.tmux("capture-pane", "-p", "-e", "-N")),
+  const flags = ["capture-pane", "-p", "-e", "-N"];
+  writeFileSync(
+    join(PROJECT_ROOT, "docs/team.svg"),
+    draw([project.tmux(...flags, "-t", lead), await tree.tmux(...flags)]),
   );
-  writeFileSync(join(PROJECT_ROOT, "docs/team.svg"), draw(captures));
 } finally {
   sandbox.dispose();
 }

@@ -5,7 +5,6 @@ import { formatDuration, printableLine } from "../link/base/text.ts";
 import { type Client, faultOf } from "../link/client/client.ts";
 import { checkTimeout } from "../link/client/input.ts";
 import type { Peer } from "../link/protocol/values.ts";
-import { clip, widthOf } from "./clip.ts";
 import { aborted } from "./interrupt.ts";
 
 /** A wait shorter than this shows no progress. */
@@ -44,14 +43,18 @@ export async function waitFor<T>(promise: Promise<T>, patience: Patience): Promi
 
 function showProgress(progress: () => string): Cancel {
   const start = Date.now();
-  let shown = false;
-  const ticker = setInterval(() => {
+  let [shown, isOver] = [false, false];
+  const ticker = setInterval(async () => {
+    // Most waits are over before this, and need not load it.
+    const { clip, widthOf } = await import("./clip.ts");
+    if (isOver) return;
     const line = printableLine(`[${formatDuration(Date.now() - start)}] ${progress()}`);
     // Room is left for the terminal's echo of ^C, which would otherwise start a new line.
     process.stderr.write(CLEAR_LINE + clip(line, widthOf(process.stderr) - 3));
     shown = true;
   }, TICK_MS);
   return () => {
+    isOver = true;
     clearInterval(ticker);
     if (shown) process.stderr.write(CLEAR_LINE);
   };

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import type {
   CustomEntry,
   ExtensionAPI,
@@ -6,6 +5,7 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Pause } from "../link/agent/dispatcher.ts";
+import { ID_PATTERN } from "../link/base/ids.ts";
 import type { PendingAsk } from "../link/client/pending-asks.ts";
 
 const PAUSES: readonly Pause[] = ["hand", "esc", "brake"];
@@ -39,16 +39,6 @@ export function isCopied(
 
 function timeOf(timestamp: unknown): number {
   return typeof timestamp === "string" ? Date.parse(timestamp) : Number.NaN;
-}
-
-/** What a directory keeps when it is renamed. Its inode alone would soon be another's, once it is deleted. */
-export function directoryId(path: string): string | undefined {
-  try {
-    const { ino, birthtimeNs } = statSync(path, { bigint: true });
-    return birthtimeNs > 0 ? `${ino}-${birthtimeNs}` : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** A session's own custom entries. A fork copies its parent's, which speak for the parent alone. */
@@ -87,7 +77,7 @@ export function readOwnTitle({ sessionManager }: ExtensionContext): string | und
 /** The asks that this session has made after the time `since`. */
 export function readAsks(ctx: ExtensionContext, since: number): PendingAsk[] {
   return [...ownEntries(ctx)].flatMap(([{ customType, timestamp }, { ask, to }]) => {
-    const isAsk = customType === "link-ask" && typeof ask === "string" && /^[\w-]{1,64}$/.test(ask);
+    const isAsk = customType === "link-ask" && typeof ask === "string" && ID_PATTERN.test(ask);
     return isAsk && Array.isArray(to) && Date.parse(timestamp) > since ? [{ ask, to: to.map(String) }] : [];
   });
 }

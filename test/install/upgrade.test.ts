@@ -42,8 +42,8 @@ test("a 1.0.0 terminal hands its hub over, and its open ask ends under the new o
   const worker = await startScript("worker");
   const [question, message] = [await worker.receive(), await worker.receive()];
   expect([question.text, message.text]).toEqual(["Ready?", "Waiting mail"]);
-  await worker.send("lead", "Yes, in format 2", { replyTo: question.ask });
-  expect(await old.stdout.find("Yes")).toBe("Yes, in format 2");
+  await worker.send("lead", "Yes, after the upgrade", { replyTo: question.ask });
+  expect(await old.stdout.find("Yes")).toBe("Yes, after the upgrade");
 });
 
 test("a 1.0.0 `pi-link hub` keeps its store, and the new version says what to restart", async ({

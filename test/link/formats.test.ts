@@ -37,7 +37,7 @@ test("a store in format 1 keeps its history, mail and asks", async ({ link }) =>
   expect(historyOf(link)[0]).toMatchObject({ text: "Read long ago", state: "delivered" });
 });
 
-test.for(["format-1-asks.sql", "format-2.sql"])(
+test.for(["format-1-asks.sql", "format-2.sql", "format-3.sql"])(
   "the asks in %s go on from where they stood",
   async (file, { link }) => {
     restore(link, file).close();

@@ -92,7 +92,14 @@ export class Model {
       baseUrl: `${this.url}/v1`,
       api: "openai-completions",
       apiKey: `$${TERMINAL_VARIABLE}`,
-      models: ["m", "other"].map((id) => ({ id, contextWindow: 128_000 })),
+      models: [
+        ...["m", "other"].map((id) => ({ id, contextWindow: 128_000 })),
+        {
+          id: "scripted",
+          contextWindow: 200_000,
+          cost: { input: 3, output: 15, cacheRead: 0, cacheWrite: 0 },
+        },
+      ],
     };
   }
 

@@ -1,6 +1,6 @@
-import { directoryId } from "../../extension/saved.ts";
 import { LinkError } from "../../link/base/errors.ts";
 import { plural, printableLine } from "../../link/base/text.ts";
+import { directoryId } from "../../link/net/directory-id.ts";
 import { shellWord, showPath } from "../show.ts";
 import type { Session } from "./file.ts";
 import { locateSessions, type PiContext, type SessionLocation } from "./location.ts";

@@ -13,3 +13,6 @@ export function idSequence(): () => string {
   let count = 0;
   return () => `${prefix}-${(count++).toString(36).padStart(4, "0")}`;
 }
+
+/** Any id that a client may choose. */
+export const ID_PATTERN = /^[\w-]{1,64}$/;

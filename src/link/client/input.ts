@@ -1,4 +1,5 @@
 import { LinkError } from "../base/errors.ts";
+import { ID_PATTERN } from "../base/ids.ts";
 import { LIMITS, TIMES } from "../base/limits.ts";
 import { checkName, normalizeName } from "../base/names.ts";
 import { cut, printableLine } from "../base/text.ts";
@@ -58,7 +59,7 @@ export function checkAskId(
   cure = "Use the one in the ask's header, or leave reply_to out.",
 ): string {
   const id = raw.trim();
-  if (/^[\w-]{1,64}$/.test(id)) return id;
+  if (ID_PATTERN.test(id)) return id;
   const shown = printableLine(cut(id, 40));
   throw new LinkError("unknown_ask", `"${shown}" is no ask id. ${cure}`);
 }

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { systemClock } from "../base/clock.ts";
 import type { Config } from "../base/config.ts";
@@ -7,6 +6,7 @@ import { openLog } from "../base/log.ts";
 import { checkName } from "../base/names.ts";
 import { Client } from "../client/client.ts";
 import { type Identity, Member, type MemberOptions } from "../client/member.ts";
+import { directoryId } from "./directory-id.ts";
 import { networkOf } from "./network.ts";
 import { projectOf } from "./project.ts";
 
@@ -24,7 +24,7 @@ export function openMember(
   return new Member({
     ...options,
     network: networkOf(config, "member"),
-    place: { directory: identityOf(cwd), project: projectOf(cwd) },
+    place: { directory: directoryId(cwd), project: projectOf(cwd) },
     clock,
     log: openLog(config),
   });
@@ -37,14 +37,4 @@ export function openWatcher(config: Config): Client {
     clock: systemClock,
     greeting: () => ({ type: "watch" }),
   });
-}
-
-/** The same through a symlink, in another case, in a container and after a rename. An inode may be used again. */
-function identityOf(directory: string): string | undefined {
-  try {
-    const { dev, ino, birthtimeNs } = statSync(directory, { bigint: true });
-    return ino > 0 ? `${dev}:${ino}:${birthtimeNs}` : undefined;
-  } catch {
-    return undefined;
-  }
 }

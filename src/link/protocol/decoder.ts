@@ -1,5 +1,6 @@
 import type { TEnum, TLiteral, TObject } from "typebox";
 import { Compile, type Validator } from "typebox/compile";
+import { ID_PATTERN } from "../base/ids.ts";
 
 type FrameSchema = TObject<{ type: TLiteral<string> | TEnum<string[]> }>;
 
@@ -25,7 +26,7 @@ export function decoder<Frame>(schemas: readonly FrameSchema[]): (text: string) 
       return { fault: "it is not JSON" };
     }
     // Checked here, since a frame whose schema has no id may carry anything under that name.
-    const id = typeof value?.id === "string" && /^[\w-]{1,64}$/.test(value.id) ? value.id : undefined;
+    const id = typeof value?.id === "string" && ID_PATTERN.test(value.id) ? value.id : undefined;
     const validator = validators.get(value?.type)?.();
     if (validator?.Check(value)) return { frame: value as Frame, id };
     const [error] = validator?.Errors(value) ?? [];

@@ -1,12 +1,13 @@
 import { type Static, type TUnsafe, Type } from "typebox";
 import type { ErrorCode } from "../base/errors.ts";
+import { ID_PATTERN } from "../base/ids.ts";
 import { LIMITS, TIMES } from "../base/limits.ts";
 import { nameFault } from "../base/names.ts";
 
 const SAFE = "[^\\p{Cc}\\p{Cs}\\u2028\\u2029\\u202a-\\u202e\\u2066-\\u2069]";
 
 /** Chosen by a sender. The hub derives the ids of an ask's tasks from it by adding `.0`, `.1`, … */
-export const Id = Type.String({ pattern: "^[\\w-]{1,64}$" });
+export const Id = Type.String({ pattern: ID_PATTERN.source });
 export const MessageId = Type.String({ pattern: "^[\\w-]{1,64}(\\.\\d{1,3})?$" });
 export const Name = Type.Refine(
   Type.String(),
