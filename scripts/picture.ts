@@ -9,19 +9,19 @@ import { Project, speakerOf } from "../test/support/project.ts";
 import { PROJECT_ROOT, Sandbox } from "../test/support/sandbox.ts";
 import { startShell } from "../test/support/tmux.ts";
 
-const [COLUMNS, ROWS] = [76, 24];
+const [COLUMNS, ROWS] = [104, 18];
 const CELL = { width: 8.4, height: 18 };
 const MARGIN = 12;
 
 const escapeXml = (text: string) => text.replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-function drawScreen(capture: string, left: number): string {
+function drawScreen(capture: string, top: number): string {
   const shapes: string[] = [];
   let [column, row] = [0, 0];
   for (const run of Anser.ansiToJson(capture, { remove_empty: true })) {
     for (const [index, text] of run.content.split("\n").entries()) {
       if (index > 0) [column, row] = [0, row + 1];
-      const [x, y] = [left + column * CELL.width, MARGIN + row * CELL.height];
+      const [x, y] = [MARGIN + column * CELL.width, top + row * CELL.height];
       const width = (stringWidth(text) * CELL.width).toFixed(1);
       const box = `x="${x.toFixed(1)}" y="${y}" width="${width}" height="${CELL.height + 0.5}"`;
       if (run.bg && text) shapes.push(`<rect ${box} fill="rgb(${run.bg})"/>`);
@@ -34,17 +34,20 @@ function drawScreen(capture: string, left: number): string {
   return shapes.join("\n");
 }
 
+/** One screen above the other. */
 function draw(captures: string[]): string {
-  const pane = COLUMNS * CELL.width + 2 * MARGIN;
-  const height = ROWS * CELL.height + 2 * MARGIN;
-  const panes = captures.map((capture, index) => {
-    const left = index * (pane + MARGIN);
-    return `<rect x="${left}" width="${pane}" height="${height}" rx="8" fill="#17181c"/>\n${drawScreen(capture, left + MARGIN)}`;
+  const width = COLUMNS * CELL.width + 2 * MARGIN;
+  let bottom = -MARGIN;
+  const panes = captures.map((capture) => {
+    const top = bottom + MARGIN;
+    const height = capture.trimEnd().split("\n").length * CELL.height + 2 * MARGIN;
+    bottom = top + height;
+    return `<rect y="${top}" width="${width}" height="${height}" rx="8" fill="#17181c"/>\n${drawScreen(capture, top + MARGIN)}`;
   });
-  const size = `viewBox="0 0 ${captures.length * (pane + MARGIN) - MARGIN} ${height}"`;
+  const size = `viewBox="0 0 ${width} ${bottom}"`;
   const font =
     'font-family="Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="14" xml:space="preserve"';
-  const title = "<title>A lead pools files over three workers, beside the tree of their tasks</title>";
+  const title = "<title>A lead pools files over three workers, above the tree of their tasks</title>";
   return `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${font}>\n${title}\n${panes.join("\n")}\n</svg>\n`;
 }
 
@@ -90,7 +93,7 @@ try {
   project.type("lead", "Have the team add tests for everything in src/.");
   const tree = await startShell(sandbox, { columns: COLUMNS, rows: ROWS, cwd: "shop" });
   await tree.type(`clear; node ${CLI} tasks --watch`);
-  await tree.waitFor((screen) => screen.includes("needs you") && / 3s/.test(screen));
+  await tree.waitFor((screen) => screen.includes("needs you") && /stock.* 4s/.test(screen));
 
   const flags = ["capture-pane", "-p", "-e", "-N"];
   writeFileSync(
