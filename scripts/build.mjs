@@ -30,7 +30,12 @@ async function bundle() {
   const esbuild = await import("esbuild");
   const { outputFiles, metafile } = await esbuild.build({
     absWorkingDir: root,
-    entryPoints: ["src/cli/main.ts", "src/commands/*.ts", "src/link/index.ts"],
+    entryPoints: [
+      "src/cli/main.ts",
+      "src/commands/*.ts",
+      "src/link/index.ts",
+      { in: "src/adapters/claude/main.ts", out: "adapters/claude" },
+    ],
     outbase: "src",
     outdir: dist,
     chunkNames: "chunks/[name]-[hash]",

@@ -1,0 +1,33 @@
+import type { ToolResult } from "./engine.ts";
+
+const STOPPED: ToolResult = { deny: "The link stopped this run." };
+
+/**
+ * `$.turn.abort` moves a running shell command to the background. A hook that answers in its place ends it,
+ * so that comes first.
+ */
+export class RunningTools {
+  private readonly calls = new Map<Promise<ToolResult>, (result: ToolResult) => void>();
+  /** Set while a turn is being aborted, and settles when it has been. */
+  aborting: Promise<void> | undefined;
+
+  run(start: () => Promise<ToolResult>): Promise<ToolResult> {
+    if (this.aborting) return Promise.resolve(STOPPED);
+    const call = start();
+    return new Promise((resolve, reject) => {
+      this.calls.set(call, resolve);
+      call.then(resolve, reject).finally(() => this.calls.delete(call));
+    });
+  }
+
+  /** Ends each call, and then the turn. */
+  abort(endTurn: () => Promise<void>): Promise<void> {
+    for (const answer of this.calls.values()) answer(STOPPED);
+    this.aborting ??= Promise.allSettled(this.calls.keys())
+      .then(endTurn)
+      .finally(() => {
+        this.aborting = undefined;
+      });
+    return this.aborting;
+  }
+}
