@@ -96,14 +96,14 @@ test("Esc fails the task and holds the mail until its user types", async ({ star
   w.model.on("Task", hold());
   const answers = lead.ask("w", "Task");
   await w.model.requests.find("Task");
-  await lead.send("w", "Note");
+  await lead.send("w", "Psst");
   await shows({ waiting: 1 });
   await w.screen.press("Escape");
   expect(await answers).toMatchObject([{ outcome: "failed", text: expect.stringContaining("stopped") }]);
-  await w.screen.waitFor(/paused: after Esc.*1 message waiting/);
-  await shows({ status: "paused", waiting: 1 });
+  await w.screen.waitFor(/paused: after Esc.*messages waiting/);
+  await shows({ status: "paused" });
   await w.prompt("Go on");
-  expect((await w.model.requests.find("Go on")).unanswered).toContain("Note");
+  expect((await w.model.requests.find("Go on")).unanswered).toContain("Psst");
 
   // With no mail the dispatcher has no pause, but Claude Code still refuses prompts.
   await shows({ status: "idle" });
@@ -180,7 +180,7 @@ test("pi-link stop ends the run and pauses it until pi-link resume", async ({ st
   expect(await cli.run(["stop", "w"])).toMatchObject({ code: 0 });
   expect(await first).toMatchObject([{ outcome: "failed", text: expect.stringContaining("stopped") }]);
   expect(await outcome).toBe("aborted");
-  await shows({ status: "paused", waiting: 1 });
+  await shows({ status: "paused", owes: ["lead"] });
   await w.screen.waitFor("paused: by hand (/link-resume)");
   await cli.run(["resume", "w"]);
   expect(await second).toMatchObject([{ outcome: "finished" }]);
@@ -197,12 +197,12 @@ test("a subagent's work is not the run's", async ({ startPair, sandbox }) => {
   const answers = lead.ask("w", "Task");
   await gate.entered();
   await w.model.requests.find("agent launched");
-  await lead.send("w", "Note");
+  await lead.send("w", "Psst");
   await shows({ status: "thinking", waiting: 1 });
   gate.release();
   await w.model.requests.find("Only the main agent");
   await w.screen.waitFor((screen) => !/Look\s.*\d+s/.test(screen));
-  expect(w.model.requests.filter("Note")).toEqual([]);
+  expect(w.model.requests.filter("Psst")).toEqual([]);
   main.release("The main answer");
   expect(await answers).toMatchObject([{ outcome: "finished", text: "The main answer" }]);
 });
@@ -227,16 +227,17 @@ test("it compacts for a peer or its user, unless it is busy", async ({ startPair
   await expect(requestCompaction(peer, "w")).rejects.toMatchObject({ code: "busy" });
   reply.release();
   await answers;
+  await shows({ status: "idle" });
 
   w.model.script = ({ isSummary }) => (isSummary ? summary : undefined);
   const compaction = requestCompaction(peer, "w", "Keep the plan");
   await w.model.requests.find("Keep the plan");
   await shows({ status: "compacting" });
-  const next = lead.ask("w", "Next");
+  const next = lead.ask("w", "Afterwards");
   summary.release("<summary>All so far</summary>");
   expect(await compaction).toBe("w");
   await next;
-  expect(JSON.stringify((await w.model.requests.find("Next")).messages)).toContain("All so far");
+  expect(JSON.stringify((await w.model.requests.find("Afterwards")).messages)).toContain("All so far");
 
   const byHand = hold();
   w.model.script = ({ isSummary }) => (isSummary ? byHand : undefined);

@@ -82,7 +82,7 @@ export class ClaudeAdapter implements Adapter {
   }
 
   async compact(instructions: string | undefined): Promise<void> {
-    if (this.turn || this.delivery || this.isCompacting || this.isAtDialog) throw new Error("busy");
+    if (this.doing()) throw new Error("busy");
     this.handle({ type: "compacting", isUnderWay: true });
     const refusal = await new Promise<string | undefined>((resolve) => {
       this.compacted = resolve;
@@ -105,14 +105,6 @@ export class ClaudeAdapter implements Adapter {
     this.terminal.dispatcher.poke();
   }
 
-  /** The note for the next request of a run, if there is mail for it. */
-  take(at: "start" | "turn"): string | undefined {
-    if (this.delivery || this.turn?.signal.aborted) return undefined;
-    const batch = this.terminal.dispatcher.take(at);
-    if (batch) this.delivery = { batch, startsTurn: false };
-    return batch?.text;
-  }
-
   async callTool({ tool, args, isSubagent }: EventOf<"link_tool">): Promise<Replies["link_tool"]> {
     // What it sent would pass for the main agent's, and no answer could reach it.
     if (isSubagent) return { text: "Only the main agent is on the link.", isError: true };
@@ -128,7 +120,8 @@ export class ClaudeAdapter implements Adapter {
     this.obstacle = undefined;
     this.changed();
     if (isPlain && this.terminal.answer(text)) return { drop: "It was sent as your answer to the question." };
-    return { note: this.turn ? undefined : this.take("start") };
+    if (!this.turn) this.take("start");
+    return {};
   }
 
   private apply(event: Event): void {
@@ -138,6 +131,7 @@ export class ClaudeAdapter implements Adapter {
         this.isReady = true;
         break;
       case "session":
+        if (event.session.id !== this.session.id) this.obstacle = undefined;
         this.session = event.session;
         break;
       case "turn_start":
@@ -158,6 +152,9 @@ export class ClaudeAdapter implements Adapter {
       case "tool_end":
         turn?.tools.delete(event.call);
         if (event.background) turn?.background.push(event.background);
+        break;
+      case "boundary":
+        this.take("turn");
         break;
       case "model_error":
         if (turn) turn.error = event.reason;
@@ -189,6 +186,14 @@ export class ClaudeAdapter implements Adapter {
         this.compacted?.(event.refusal);
         break;
     }
+  }
+
+  private take(at: "start" | "turn"): void {
+    if (this.delivery || this.turn?.signal.aborted) return;
+    const batch = this.terminal.dispatcher.take(at);
+    if (!batch) return;
+    this.delivery = { batch, startsTurn: false };
+    this.send({ type: "note", text: batch.text });
   }
 
   private received(refusal: string | undefined): void {

@@ -36,8 +36,6 @@ export class ClaudeMember {
         return this.setup();
       case "link_tool":
         return adapter.callTool(event);
-      case "boundary":
-        return { note: adapter.take("turn") };
       case "prompt":
         this.redraw();
         return adapter.prompted(event);

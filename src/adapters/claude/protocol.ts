@@ -69,15 +69,14 @@ export interface Setup {
   commands: { name: string; description: string }[];
 }
 
-/** The events that carry an `id`, with the reply that the mod waits for. */
+/** The events that carry an `id`, with the reply that the mod waits for. A `note` may come ahead of it. */
 export interface Replies {
   start: Setup;
-  end: null;
+  end: undefined;
   link_tool: { text: string; isError?: boolean };
-  /** A `note` is to enter with the next request. */
-  boundary: { note?: string };
+  boundary: undefined;
   /** `drop` keeps the prompt from the model, and is shown as the reason. */
-  prompt: { note?: string; drop?: string };
+  prompt: { drop?: string };
   command: { text: string };
 }
 

@@ -20,6 +20,7 @@ interface RequestBody {
 const LINK_PREFIX = "mcp__pi-link__";
 /** What Claude Code adds after a plugin's prompt, and would pass for the end of its last message. */
 const PROMPT_TRAILER = /\n\nThis is how Claude Code surfaces a prompt a plugin submits.*$/;
+const PROMPT_IN_RUN = /The user sent a new message|<task-notification>/;
 const LINK_NOTE = "Note from the pi-link plugin";
 
 export const anthropic: Dialect<RequestBody> = {
@@ -78,11 +79,12 @@ function fullName(tool: string): string {
   return TOOLS.some(({ name }) => name === tool) ? LINK_PREFIX + tool : tool;
 }
 
-/** Of what Claude Code itself tells the model along the way, only the link's notes are kept. */
+/** Of what Claude Code itself tells the model along the way, only the link's notes and prompts are kept. */
 function messageOf(role: string, { type, text = "", content }: Block): Conversation["messages"] {
   if (type === "tool_result") return [{ role: "tool", text: textOf(content) }];
   const note = text.indexOf(LINK_NOTE);
   if (note >= 0) return [{ role: "user", text: text.slice(note).replace(/\n<\/system-reminder>\s*$/, "") }];
-  if (role === "system") return text.includes("The user sent a new message") ? [{ role: "user", text }] : [];
+  if (role === "system" || text.startsWith("<system-reminder>"))
+    return PROMPT_IN_RUN.test(text) ? [{ role: "user", text }] : [];
   return [{ role, text: text.replace(PROMPT_TRAILER, "") }];
 }

@@ -85,8 +85,10 @@ type Hook<Name extends keyof Events> = (
 
 type Response = AsyncGenerator<unknown, { stopReason: string | null }>;
 
+type NextStep = ((e: InLoop) => Response) & { signal: AbortSignal };
+
 export interface On {
-  (name: "turn.step", hook: ($: Engine, e: InLoop, next: (e: InLoop) => Response) => Response): void;
+  (name: "turn.step", hook: ($: Engine, e: InLoop, next: NextStep) => Response): void;
   <Name extends keyof Events>(name: Name, hook: Hook<Name>): void;
   <Name extends keyof Events>(name: Name, matcher: object, hook: Hook<Name>): void;
 }

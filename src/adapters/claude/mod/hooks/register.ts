@@ -1,6 +1,6 @@
 // Runs inside Claude Code, without Node. It forwards events to its child and performs that child's commands.
-import type { Command, Session } from "../../protocol.ts";
-import { Child } from "./child.ts";
+import type { Command, Event, Session } from "../../protocol.ts";
+import { Child, type Host } from "./child.ts";
 import type { Engine, On, ToolResult } from "./engine.ts";
 import { RunningTools } from "./running-tools.ts";
 
@@ -24,13 +24,13 @@ function watchSession(on: On): void {
     await join($, e.isInteractive).catch((error) => leave($, error));
     return next(e);
   });
-  on("session.load", async ($, e, next) => {
+  on("session.load", async (_$, e, next) => {
     const result = await next(e);
-    await measure($);
+    child.tell("measure");
     return result;
   });
-  on("classic.PostModelSwitch", async ($, e, next) => {
-    await measure($);
+  on("classic.PostModelSwitch", (_$, e, next) => {
+    child.tell("measure");
     return next(e);
   });
   on("session.compact", async (_$, e, next) => {
@@ -40,6 +40,7 @@ function watchSession(on: On): void {
       return await next(e);
     } finally {
       child.tell({ type: "compacting", isUnderWay: false });
+      child.tell("measure");
     }
   });
   on("session.end", async (_$, e, next) => {
@@ -58,14 +59,13 @@ function watchTurns(on: On): void {
     if (!e.agentId) child.tell({ type: "turn_start", turn: e.turnId });
     return next(e);
   });
-  on("turn.step", async function* ($, e, next) {
+  on("turn.step", async function* (_$, e, next) {
     if (e.agentId) return yield* next(e);
-    // Between the end of its tools and its own, an aborted turn must not reach the model.
-    await tools.aborting;
+    await tools.holdRequest(next.signal);
     child.tell({ type: "request" });
     const response = yield* next(e);
     child.tell({ type: "response", stopReason: response.stopReason });
-    await measure($);
+    child.tell("measure");
     return response;
   });
   on("classic.StopFailure", (_$, e, next) => {
@@ -98,18 +98,16 @@ function watchTools(on: On): void {
       child.tell({ type: "tool_end", call, background: backgroundOf(outcome) });
     }
   });
-  on("classic.PostToolBatch", async ($, e, next) => {
-    const reply = e.agent_id ? undefined : await child.ask({ type: "boundary" });
-    if (reply?.note) await perform($, { type: "note", text: reply.note });
+  on("classic.PostToolBatch", async (_$, e, next) => {
+    if (!e.agent_id) await child.ask({ type: "boundary" });
     return next(e);
   });
 }
 
 function watchPerson(on: On): void {
-  on("prompt.submit", async ($, e, next) => {
+  on("prompt.submit", async (_$, e, next) => {
     const isPlain = !e.command && !e.attachments;
     const reply = await child.ask({ type: "prompt", text: e.text, origin: e.origin.kind, isPlain });
-    if (reply?.note) await perform($, { type: "note", text: reply.note });
     if (!reply?.drop) return next(e);
     droppedPrompt = e.text;
     return { drop: reply.drop };
@@ -144,11 +142,17 @@ async function join($: Engine, isInteractive: boolean): Promise<void> {
   const argv = await $.env.get("PI_LINK_CLAUDE");
   if (!argv) throw new Error("Start it with `pi-link launch --agent claude NAME`.");
   const { token } = await $.process.open({ argv: JSON.parse(argv) });
-  const pipes = {
+  const host: Host = {
     read: () => $.process.read({ token }),
-    send: (text: string) => $.process.send({ token, text }),
+    send: (text) => $.process.send({ token, text }),
+    measure: () => measure($),
+    perform(command) {
+      const done = perform($, command);
+      // A note must be in the session before the reply that follows it lets the turn go on.
+      return command.type === "note" ? done : undefined;
+    },
   };
-  child.serve(pipes, (command) => void perform($, command)).catch((error) => leave($, error));
+  child.serve(host).catch((error) => leave($, error));
   try {
     const setup = await child.ask({ type: "start", session: await readSession($), isInteractive });
     if (!setup) return;
@@ -159,7 +163,7 @@ async function join($: Engine, isInteractive: boolean): Promise<void> {
     ]);
     child.tell({ type: "ready" });
   } catch (error) {
-    reportFault(error);
+    child.tell(faultOf(error));
   }
 }
 
@@ -192,7 +196,7 @@ async function perform($: Engine, command: Command): Promise<void> {
         const { skip } = await $.session
           .compact({ instructions: command.instructions })
           .catch((error) => ({ skip: messageOf(error) }));
-        await measure($);
+        child.tell("measure");
         return child.tell({ type: "compacted", refusal: skip });
       }
       case "show":
@@ -201,7 +205,7 @@ async function perform($: Engine, command: Command): Promise<void> {
         return $.ui.log(command.text);
     }
   } catch (error) {
-    reportFault(error);
+    child.tell(faultOf(error));
   }
 }
 
@@ -222,8 +226,8 @@ function backgroundOf(outcome: ToolResult | undefined): string | undefined {
   return result?.isAsync ? result.agentId : result?.backgroundTaskId;
 }
 
-function measure($: Engine): Promise<void> {
-  return readSession($).then((session) => child.tell({ type: "session", session }), reportFault);
+function measure($: Engine): Promise<Event> {
+  return readSession($).then((session) => ({ type: "session", session }), faultOf);
 }
 
 async function readSession($: Engine): Promise<Session> {
@@ -237,8 +241,8 @@ async function readSession($: Engine): Promise<Session> {
   return { id, model, tokens: context.tokens, window: context.window, cost: cost?.usd };
 }
 
-function reportFault(error: unknown): void {
-  child.tell({ type: "fault", reason: messageOf(error) });
+function faultOf(error: unknown): Event {
+  return { type: "fault", reason: messageOf(error) };
 }
 
 function messageOf(error: unknown): string {

@@ -9,7 +9,7 @@ const STOPPED: ToolResult = { deny: "The link stopped this run." };
 export class RunningTools {
   private readonly calls = new Map<Promise<ToolResult>, (result: ToolResult) => void>();
   /** Set while a turn is being aborted, and settles when it has been. */
-  aborting: Promise<void> | undefined;
+  private aborting: Promise<void> | undefined;
 
   run(start: () => Promise<ToolResult>): Promise<ToolResult> {
     if (this.aborting) return Promise.resolve(STOPPED);
@@ -18,6 +18,13 @@ export class RunningTools {
       this.calls.set(call, resolve);
       call.then(resolve, reject).finally(() => this.calls.delete(call));
     });
+  }
+
+  /** Between the end of its tools and its own, an aborted turn must not reach the model. */
+  async holdRequest(turn: AbortSignal): Promise<void> {
+    if (!this.aborting || turn.aborted) return;
+    // `$.turn.abort` resolves only once the hook that holds the request has returned.
+    await Promise.race([this.aborting, new Promise((resolve) => turn.addEventListener("abort", resolve))]);
   }
 
   /** Ends each call, and then the turn. */

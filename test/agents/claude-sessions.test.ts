@@ -1,0 +1,151 @@
+import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { launchLine, prepareClaude, setUpClaude, startClaude } from "../support/claude.ts";
+import { call, hold } from "../support/model.ts";
+import { PROJECT_ROOT, type Sandbox } from "../support/sandbox.ts";
+import { until } from "../support/wait.ts";
+import { bash, test } from "./claude-fixtures.ts";
+
+/** A copy of the package with only the files that it ships. Returns its folder. */
+function install(sandbox: Sandbox): string {
+  const folder = join(sandbox.root, "package");
+  const { files } = JSON.parse(readFileSync(join(PROJECT_ROOT, "package.json"), "utf8"));
+  for (const path of [
+    "package.json",
+    "node_modules/ws-npm",
+    ...files.filter((each) => !each.startsWith("!")),
+  ])
+    cpSync(join(PROJECT_ROOT, path), join(folder, path), { recursive: true });
+  return folder;
+}
+
+test("the same command resumes its session, also one that is empty or was cleared", async ({ startPair }) => {
+  const { lead, w, shows } = await startPair();
+  const restart = async () => {
+    await w.kill("SIGTERM");
+    await until(() => lead.roster().length === 1);
+    await w.launch(launchLine("w"));
+    return shows({ status: "idle" });
+  };
+  const history = async (text: string) => {
+    await lead.ask("w", text);
+    return JSON.stringify((await w.model.requests.find(text)).messages);
+  };
+  const { session } = await restart();
+  await history("Alpha");
+  expect(await restart()).toMatchObject({ session });
+  expect(await history("Beta")).toContain("Alpha");
+
+  await shows({ status: "idle" });
+  await w.prompt("/clear");
+  await shows({ session: expect.not.stringMatching(session) });
+  await restart();
+  expect(await history("Gamma")).not.toContain("Alpha");
+  await restart();
+  expect(await history("Delta")).toContain("Gamma");
+});
+
+test("/clear fails the task that was waiting, and keeps the member", async ({ startPair }) => {
+  const { lead, w, shows } = await startPair({ flags: "--allowedTools Bash" });
+  w.model.on("Task", call("link_ask", { to: ["lead"], message: "Which?" }));
+  const answers = lead.ask("w", "Task");
+  await w.model.requests.find("Asked");
+  const before = await shows({ status: "idle" });
+  await w.prompt("/clear");
+  expect(await answers).toMatchObject([{ outcome: "failed" }]);
+
+  const { session } = await shows({ session: expect.not.stringMatching(before.session) });
+  w.model.on("Again", bash("echo $PI_SESSION_ID"));
+  expect(await lead.ask("w", "Again")).toMatchObject([{ outcome: "finished" }]);
+  const { system, tools } = await w.model.requests.find(session);
+  expect(system).toContain('You are "w"');
+  expect(tools).toContain("link_send");
+});
+
+test("two windows in one folder are two members, and a closed one leaves at once", async ({
+  startPair,
+  sandbox,
+}) => {
+  const { lead, w, shows } = await startPair();
+  const other = await startClaude(sandbox, "other");
+  await shows({ status: "idle" }, "other");
+  w.model.on("Who", "One");
+  other.model.on("Who", "Two");
+  expect((await lead.ask(["w", "other"], "Who")).map(({ text }) => text)).toEqual(["One", "Two"]);
+
+  for (const each of [w, other]) each.model.on("Task", hold());
+  const answers = lead.ask(["w", "other"], "Task");
+  await Promise.all([w, other].map(({ model }) => model.requests.find("Task")));
+  await w.screen.tmux("kill-window");
+  await other.kill("SIGKILL");
+  // A member that only vanished would keep its task for the grace period, and end it as `gone`.
+  const ended = { outcome: "failed", text: expect.stringContaining("Its user ended its session.") };
+  expect(await answers).toMatchObject([ended, ended]);
+  await until(() => lead.roster().length === 1);
+});
+
+test("an installed copy stays as it is, and the user's flags and prompt are kept", async ({ sandbox }) => {
+  const folder = install(sandbox);
+  const files = () => readdirSync(folder, { recursive: true }).sort();
+  const before = files();
+  const w = await prepareClaude(sandbox, "w");
+  const settings = readFileSync(join(sandbox.home, ".claude/settings.json"), "utf8");
+  w.model.on("Begin", [bash("touch made"), call("link_list")]);
+  const flags = "Begin --allowedTools 'Bash(touch *)' --append-system-prompt 'Be brief.' --model sonnet";
+  await w.launch(`node ${folder}/bin/pi-link.js launch --agent claude w ${flags}`);
+  const { system, body } = await w.model.requests.find("w (you)");
+  expect(system).toMatch(/(?=.*Be brief\.)(?=.*You are "w")/s);
+  expect(body.model).toContain("sonnet");
+  expect(readdirSync(sandbox.workDir)).toContain("made");
+  expect(files()).toEqual(before);
+  expect(readFileSync(join(sandbox.home, ".claude/settings.json"), "utf8")).toBe(settings);
+});
+
+test.for([
+  { change: "a call", from: "$.prompt.submit({ text: command.text })", to: "$.prompt.submit({})" },
+  { change: "an event", from: "turn: e.turnId", to: "turn: e.renamed" },
+])(
+  "if $change differs, it leaves the link with one message, and works on",
+  async ({ from, to }, { sandbox, startScript }) => {
+    // The mod is changed instead of the program, to the same effect.
+    const folder = install(sandbox);
+    const mod = join(folder, "src/adapters/claude/mod/hooks/register.ts");
+    writeFileSync(
+      mod,
+      readFileSync(mod, "utf8").replace(from, () => to),
+    );
+    const lead = await startScript("lead");
+    const w = await prepareClaude(sandbox, "w");
+    await w.launch(`node ${folder}/bin/pi-link.js launch --agent claude w`);
+    await until(() => lead.roster().length === 2);
+    await lead.send("w", "Hello");
+    await until(() => lead.roster().length === 1);
+    await w.screen.waitFor(/Update\s+pi-link/);
+    await w.prompt("Still there?", "Working on");
+    const screen = (await w.screen.waitFor("Working on")).replace(/\s+/g, " ");
+    expect(screen.match(/mod interface is not the one that pi-link knows/g)).toHaveLength(1);
+  },
+);
+
+test("the launcher says when mods are off, or Claude Code is too old", async ({ sandbox, cli }) => {
+  const env = setUpClaude(sandbox, "w");
+  const refusal = async (flags: string[] = [], PATH = sandbox.env.PATH) => {
+    const { code, stderr } = await cli.run(["launch", "--agent", "claude", "w", ...flags], {
+      env: { ...env, PATH },
+    });
+    expect(code).toBe(1);
+    return stderr.replace(/\s+(› +)?/g, " ");
+  };
+  expect(await refusal(["--bare"])).toContain("--bare turns mods off");
+  expect(await refusal(["--settings", '{"disableAllHooks":true}'])).toContain(
+    "disableAllHooks in --settings",
+  );
+  writeFileSync(join(sandbox.dir(".claude"), "settings.json"), '{"disableAllHooks":true}');
+  expect(await refusal()).toMatch(/disableAllHooks in .*settings.json turns mods off/);
+
+  const old = join(sandbox.dir("old"), "claude");
+  writeFileSync(old, "#!/bin/sh\necho '2.1.99 (Claude Code)'\n");
+  chmodSync(old, 0o755);
+  expect(await refusal([], `${sandbox.dir("old")}:${sandbox.env.PATH}`)).toContain("2.1.99 is too old");
+});
