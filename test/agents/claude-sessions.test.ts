@@ -2,10 +2,12 @@ import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { expect } from "vitest";
 import { launchLine, prepareClaude, setUpClaude, startClaude } from "../support/claude.ts";
+import { CLI } from "../support/cli.ts";
 import { call, hold } from "../support/model.ts";
+import { Project } from "../support/project.ts";
 import { PROJECT_ROOT, type Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";
-import { bash, test } from "./claude-fixtures.ts";
+import { bash, isRunning, test } from "./claude-fixtures.ts";
 
 /** A copy of the package with only the files that it ships. Returns its folder. */
 function install(sandbox: Sandbox): string {
@@ -83,6 +85,29 @@ test("two windows in one folder are two members, and a closed one leaves at once
   const ended = { outcome: "failed", text: expect.stringContaining("Its user ended its session.") };
   expect(await answers).toMatchObject([ended, ended]);
   await until(() => lead.roster().length === 1);
+});
+
+test("a team file sets its role, model, effort and tools, and `down` ends it", async ({ sandbox }) => {
+  const dev = { agent: "claude", role: "Only read.", model: "sonnet", thinking: "low", tools: ["Read"] };
+  const project = new Project(sandbox, ".", { name: "shop", members: { dev } });
+  const env = setUpClaude(sandbox, "dev");
+  expect(await project.cli(["up"], { env })).toMatchObject({ code: 0 });
+  expect(await project.cli(["ask", "dev@shop", "Task"])).toMatchObject({ code: 0 });
+  const { system, tools, body } = await sandbox.model.of("dev").requests.find("Task");
+  expect(system).toContain("Your role in the team: Only read.");
+  expect(["Read", "link_send", "Bash"].map((tool) => tools.includes(tool))).toEqual([true, true, false]);
+  expect(body).toMatchObject({ model: expect.stringContaining("sonnet"), output_config: { effort: "low" } });
+  const pid = Number(project.tmux("display-message", "-p", "-t", project.panes().dev, "#{pane_pid}"));
+  expect(await project.cli(["down"])).toMatchObject({ code: 0, stderr: "" });
+  await until(() => !isRunning(pid));
+});
+
+test("it joins beside the MCP server that its user has set up", async ({ startPair }) => {
+  const mcpServers = { "pi-link": { command: "node", args: [CLI, "mcp", "--name", "old"] } };
+  const { lead, w } = await startPair({ flags: `--mcp-config '${JSON.stringify({ mcpServers })}'` });
+  w.model.on("Go", call("link_send", { to: "lead", message: "Hello" }));
+  await lead.send("w", "Go");
+  expect(await lead.receive()).toMatchObject({ from: "w", text: "Hello" });
 });
 
 test("an installed copy stays as it is, and the user's flags and prompt are kept", async ({ sandbox }) => {

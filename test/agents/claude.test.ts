@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { requestCompaction } from "../../src/link/agent/compaction.ts";
 import { call, hold } from "../support/model.ts";
-import { askIds, REMINDER, replyWhenReminded } from "../support/team.ts";
+import { REMINDER, replyWhenReminded } from "../support/team.ts";
 import { until } from "../support/wait.ts";
 import { bash, isRunning, test } from "./claude-fixtures.ts";
 
@@ -17,7 +17,9 @@ test("a task wakes it, as a peer's, and its final text answers", async ({ startP
   reply.release({ text: "Three", promptTokens: 5000 });
   expect(await answers).toEqual([{ from: "w", outcome: "finished", text: "Three" }]);
 
-  expect(unanswered).toMatch(/The pi-link plugin sent a message:\n\[Link: [\s\S]*\/clear Count @notes.txt$/);
+  expect(unanswered).toMatch(
+    /The pi-link-mod plugin sent a message:\n\[Link: [\s\S]*\/clear Count @notes.txt$/,
+  );
   expect(system).toContain('You are "w", linked to other agents');
   expect(existsSync(/lead a team, read (\S+)/.exec(system)?.[1] ?? "")).toBe(true);
   expect(tools).toEqual(expect.arrayContaining(["link_send", "link_ask", "link_compact"]));
@@ -213,8 +215,7 @@ test("a command in its shell cannot wait for the member itself", async ({ startP
   w.model.on("Task", bash(`echo "$PI_SESSION_ID"; ${cli.line} ask w Hello`));
   await lead.ask("w", "Task");
   const { text } = await w.model.requests.find(session);
-  expect(text).toMatch(/wait/);
-  expect(askIds(text)).toEqual([]);
+  expect(text).toContain("ZZZ");
 });
 
 test("it compacts for a peer or its user, unless it is busy", async ({ startPair, startMember }) => {

@@ -11,22 +11,22 @@ import { until } from "./wait.ts";
 const SETTINGS = { permissions: { defaultMode: "manual" } };
 
 /**
- * Prepares the sandbox's home, so that Claude Code starts in `cwd` with no dialog. Returns the variables that
- * give it the scripted model of `name`.
+ * Prepares the sandbox's home, so that Claude Code starts with no dialog, in the work directory or below it.
+ * Returns the variables that give it the scripted model of `name`.
  */
-export function setUpClaude(sandbox: Sandbox, name: string, cwd = sandbox.workDir): Record<string, string> {
+export function setUpClaude(sandbox: Sandbox, name: string): Record<string, string> {
   provide(sandbox, "claude");
-  const key = encodeURIComponent(name);
-  const path = join(sandbox.home, ".claude.json");
-  const state = existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {};
-  const approved = [...(state.customApiKeyResponses?.approved ?? []), key.slice(-20)];
-  const projects = { ...state.projects, [cwd]: { hasTrustDialogAccepted: true } };
-  const prepared = { hasCompletedOnboarding: true, customApiKeyResponses: { approved }, projects };
-  writeFileSync(path, JSON.stringify({ ...state, ...prepared }));
-  writeFileSync(join(sandbox.dir("../.claude"), "settings.json"), JSON.stringify(SETTINGS));
+  const state = join(sandbox.home, ".claude.json");
+  // Once it runs, the file is its own.
+  if (!existsSync(state)) {
+    const projects = { [sandbox.workDir]: { hasTrustDialogAccepted: true } };
+    writeFileSync(state, JSON.stringify({ hasCompletedOnboarding: true, projects }));
+    writeFileSync(join(sandbox.dir("../.claude"), "settings.json"), JSON.stringify(SETTINGS));
+  }
   return {
     ANTHROPIC_BASE_URL: sandbox.model.url,
-    ANTHROPIC_API_KEY: key,
+    // An API key would have to be approved.
+    ANTHROPIC_AUTH_TOKEN: encodeURIComponent(name),
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     CLAUDE_CODE_DISABLE_1M_CONTEXT: "1",
     CLAUDE_CODE_MAX_RETRIES: "0",
@@ -88,7 +88,7 @@ export class Claude {
 
 /** A shell in which Claude Code can run on the model of `name`. */
 export async function prepareClaude(sandbox: Sandbox, name: string, options: ScreenOptions = {}) {
-  const env = { ...setUpClaude(sandbox, name, sandbox.dir(options.cwd)), ...options.env };
+  const env = { ...setUpClaude(sandbox, name), ...options.env };
   return new Claude(await startShell(sandbox, { ...options, env }), sandbox.model.of(name));
 }
 

@@ -36,7 +36,7 @@ export const claude: Program = {
     const ours = [
       ...settingFlags(launch),
       `--plugin-dir=${installMod(config)}`,
-      `--allowedTools=${TOOLS.map((tool) => `mcp__pi-link__${tool.name}`).join(",")}`,
+      `--allowedTools=${TOOLS.map((tool) => `mcp__pi-link-mod__${tool.name}`).join(",")}`,
       `--name=${name}`,
       ...(flags.some((flag) => CHOOSES_SESSION.test(flag)) ? [] : resumeFlags(launch)),
     ];

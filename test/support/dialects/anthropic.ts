@@ -17,11 +17,11 @@ interface RequestBody {
 }
 
 /** Scripts and logs have the link's tools under their own names, as with Pi. */
-const LINK_PREFIX = "mcp__pi-link__";
+const LINK_PREFIX = "mcp__pi-link-mod__";
 /** What Claude Code adds after a plugin's prompt, and would pass for the end of its last message. */
 const PROMPT_TRAILER = /\n\nThis is how Claude Code surfaces a prompt a plugin submits.*$/;
 const PROMPT_IN_RUN = /The user sent a new message|<task-notification>/;
-const LINK_NOTE = "Note from the pi-link plugin";
+const LINK_NOTE = "Note from the pi-link-mod plugin";
 
 export const anthropic: Dialect<RequestBody> = {
   read(body) {

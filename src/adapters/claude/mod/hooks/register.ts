@@ -4,7 +4,9 @@ import { Child, type Host } from "./child.ts";
 import type { Engine, On, ToolResult } from "./engine.ts";
 import { RunningTools } from "./running-tools.ts";
 
-const TOOL_PREFIX = "mcp__pi-link__";
+/** Not `pi-link`: beside an MCP server of that name, as many users have, it could register no tools. */
+const PLUGIN = "pi-link-mod";
+const TOOL_PREFIX = `mcp__${PLUGIN}__`;
 
 const child = new Child();
 const tools = new RunningTools();
@@ -49,7 +51,7 @@ function watchSession(on: On): void {
   });
   on("prompt.compose", async (_$, e, next) => {
     const { sections } = await next(e);
-    const ours = instructions ? [{ id: "pi-link:member", text: instructions, scope: "session" }] : [];
+    const ours = instructions ? [{ id: `${PLUGIN}:member`, text: instructions, scope: "session" }] : [];
     return { sections: [...sections, ...ours] };
   });
 }
@@ -77,7 +79,7 @@ function watchTurns(on: On): void {
     return next(e);
   });
   on("session.append", { door: ["prompt", "delivery"] }, (_$, e, next) => {
-    if (!e.agentId && e.origin.name !== "pi-link") child.tell({ type: "other_prompt" });
+    if (!e.agentId && e.origin.name !== PLUGIN) child.tell({ type: "other_prompt" });
     return next(e);
   });
 }
@@ -182,7 +184,9 @@ async function perform($: Engine, command: Command): Promise<void> {
       }
       case "note": {
         const content = [{ type: "text", text: command.text }];
-        const { deny } = await $.session.append({ message: { type: "user", name: "pi-link.mail", content } });
+        const { deny } = await $.session.append({
+          message: { type: "user", name: "pi-link-mod.mail", content },
+        });
         return child.tell({ type: "receipt", refusal: deny });
       }
       case "abort":
