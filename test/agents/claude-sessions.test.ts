@@ -34,6 +34,8 @@ test("the same command resumes its session, also one that is empty or was cleare
     await lead.ask("w", text);
     return JSON.stringify((await w.model.requests.find(text)).messages);
   };
+  await w.prompt("/model sonnet");
+  await shows({ model: expect.stringContaining("sonnet") });
   const { session } = await restart();
   await history("Alpha");
   expect(await restart()).toMatchObject({ session });
@@ -48,18 +50,28 @@ test("the same command resumes its session, also one that is empty or was cleare
   expect(await history("Delta")).toContain("Gamma");
 });
 
-test("/clear fails the task that was waiting, and keeps the member", async ({ startPair }) => {
+test("/clear fails the task that was waiting, and the next runs in the new session", async ({
+  startPair,
+  sandbox,
+}) => {
+  const clearing = sandbox.gate();
+  const hooks = { SessionEnd: [{ hooks: [{ type: "command", command: clearing.command, timeout: 60 }] }] };
+  writeFileSync(join(sandbox.dir(".claude"), "settings.json"), JSON.stringify({ hooks }));
   const { lead, w, shows } = await startPair({ flags: "--allowedTools Bash" });
   w.model.on("Task", call("link_ask", { to: ["lead"], message: "Which?" }));
   const answers = lead.ask("w", "Task");
   await w.model.requests.find("Asked");
   const before = await shows({ status: "idle" });
   await w.prompt("/clear");
+  await clearing.entered();
+  w.model.on("Again", bash("echo $PI_SESSION_ID"));
+  const next = lead.ask("w", "Again");
+  await shows({ waiting: 1 });
+  clearing.release();
   expect(await answers).toMatchObject([{ outcome: "failed" }]);
+  expect(await next).toMatchObject([{ outcome: "finished" }]);
 
   const { session } = await shows({ session: expect.not.stringMatching(before.session) });
-  w.model.on("Again", bash("echo $PI_SESSION_ID"));
-  expect(await lead.ask("w", "Again")).toMatchObject([{ outcome: "finished" }]);
   const { system, tools } = await w.model.requests.find(session);
   expect(system).toContain('You are "w"');
   expect(tools).toContain("link_send");

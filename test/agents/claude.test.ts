@@ -93,11 +93,12 @@ test("it asks back, and then its user, whose next prompt answers", async ({ star
   await w.screen.waitFor((screen) => !screen.includes("Your agent asks") && /^❯\s*\n─/m.test(screen));
 });
 
-test("Esc fails the task and holds the mail until its user types", async ({ startPair }) => {
-  const { lead, w, shows } = await startPair();
-  w.model.on("Task", hold());
+test("Esc fails the task and holds the mail until its user types", async ({ startPair, sandbox }) => {
+  const { lead, w, shows } = await startPair({ flags: "--allowedTools Bash" });
+  const gate = sandbox.gate();
+  w.model.on("Task", bash(gate.command));
   const answers = lead.ask("w", "Task");
-  await w.model.requests.find("Task");
+  await gate.entered();
   await lead.send("w", "Psst");
   await shows({ waiting: 1 });
   await w.screen.press("Escape");
@@ -120,7 +121,10 @@ test("Esc fails the task and holds the mail until its user types", async ({ star
   expect(await next).toMatchObject([{ outcome: "finished" }]);
 });
 
-test("a permission dialog shows as waiting, and a denial stops the task", async ({ startPair, sandbox }) => {
+test("a permission dialog shows as waiting; a cancel closes it, and a denial stops the task", async ({
+  startPair,
+  sandbox,
+}) => {
   const { lead, w, shows } = await startPair();
   const touch = (file: string) => ({ text: "I will do it.", calls: [bash(`touch ${file}`)] });
   w.model.on("First", touch("first"));
@@ -128,6 +132,14 @@ test("a permission dialog shows as waiting, and a denial stops the task", async 
   await shows({ status: "waiting" });
   await w.choose("1. Yes");
   expect(await first).toMatchObject([{ outcome: "finished", text: "ok" }]);
+
+  w.model.on("Withdrawn", touch("second"));
+  const cancel = new AbortController();
+  const withdrawn = lead.ask("w", "Withdrawn", { signal: cancel.signal }).catch(() => {});
+  await shows({ status: "waiting" });
+  cancel.abort();
+  await withdrawn;
+  await shows({ status: "idle" });
 
   w.model.on("Second", touch("second"));
   const second = lead.ask("w", "Second");
@@ -215,7 +227,7 @@ test("a command in its shell cannot wait for the member itself", async ({ startP
   w.model.on("Task", bash(`echo "$PI_SESSION_ID"; ${cli.line} ask w Hello`));
   await lead.ask("w", "Task");
   const { text } = await w.model.requests.find(session);
-  expect(text).toContain("ZZZ");
+  expect(text).toContain('"w" cannot take this');
 });
 
 test("it compacts for a peer or its user, unless it is busy", async ({ startPair, startMember }) => {

@@ -7,6 +7,7 @@ import type { Sandbox } from "./sandbox.ts";
 import { type Screen, type ScreenOptions, startShell } from "./tmux.ts";
 import { until } from "./wait.ts";
 
+const SEEN = { hasCompletedOnboarding: true, hasSeenAutoDefaultNudge: true };
 /** The default mode needs a check by Anthropic's servers. */
 const SETTINGS = { permissions: { defaultMode: "manual" } };
 
@@ -20,7 +21,7 @@ export function setUpClaude(sandbox: Sandbox, name: string): Record<string, stri
   // Once it runs, the file is its own.
   if (!existsSync(state)) {
     const projects = { [sandbox.workDir]: { hasTrustDialogAccepted: true } };
-    writeFileSync(state, JSON.stringify({ hasCompletedOnboarding: true, projects }));
+    writeFileSync(state, JSON.stringify({ ...SEEN, projects }));
     writeFileSync(join(sandbox.dir("../.claude"), "settings.json"), JSON.stringify(SETTINGS));
   }
   return {

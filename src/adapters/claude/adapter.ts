@@ -36,6 +36,7 @@ export class ClaudeAdapter implements Adapter {
   /** Why Claude Code takes no prompt of ours. Whatever its user enters ends that. */
   private obstacle: string | undefined;
   private error: string | undefined;
+  /** It has its tools, and is not between two sessions. */
   private isReady = false;
   private isAtDialog = false;
   private isCompacting = false;
@@ -175,6 +176,9 @@ export class ClaudeAdapter implements Adapter {
       case "dialog":
         this.isAtDialog = event.isOpen;
         if (event.isOpen) turn?.showedDialog();
+        break;
+      case "loading":
+        this.isReady = !event.isUnderWay;
         break;
       case "compacting":
         this.isCompacting = event.isUnderWay;

@@ -52,6 +52,8 @@ export const EVENTS = [
   event("command", { name: Text }),
   event("escape", {}),
   event("dialog", { isOpen: Type.Boolean() }),
+  /** The conversation is being cleared, or swapped for another. */
+  event("loading", { isUnderWay: Type.Boolean() }),
   event("compacting", { isUnderWay: Type.Boolean() }),
 
   /** How the last `submit` or `note` went. */

@@ -26,25 +26,14 @@ function watchSession(on: On): void {
     await join($, e.isInteractive).catch((error) => leave($, error));
     return next(e);
   });
-  on("session.load", async (_$, e, next) => {
-    const result = await next(e);
-    child.tell("measure");
-    return result;
-  });
+  on("session.load", (_$, e, next) => during("loading", () => next(e)));
   on("classic.PostModelSwitch", (_$, e, next) => {
     child.tell("measure");
     return next(e);
   });
-  on("session.compact", async (_$, e, next) => {
-    if (e.agentId || e.trigger === "precompute") return next(e);
-    child.tell({ type: "compacting", isUnderWay: true });
-    try {
-      return await next(e);
-    } finally {
-      child.tell({ type: "compacting", isUnderWay: false });
-      child.tell("measure");
-    }
-  });
+  on("session.compact", (_$, e, next) =>
+    e.agentId || e.trigger === "precompute" ? next(e) : during("compacting", () => next(e)),
+  );
   on("session.end", async (_$, e, next) => {
     if (e.reason !== "clear" && e.reason !== "resume") await child.ask({ type: "end" });
     return next(e);
@@ -131,6 +120,8 @@ function watchPerson(on: On): void {
   });
   on("session.state", (_$, e, next) => {
     child.tell({ type: "dialog", isOpen: e.status === "waiting" });
+    // A compaction takes effect only after its hook has returned.
+    if (e.status === "idle") child.tell("measure");
     return next(e);
   });
   on("ui.render", { component: "AbovePrompt" }, ($, e, next) => {
@@ -138,6 +129,16 @@ function watchPerson(on: On): void {
     const { Text } = $.ui.resolve(e);
     return Text({ color: "warning", children: question });
   });
+}
+
+async function during<T>(type: "loading" | "compacting", work: () => Promise<T>): Promise<T> {
+  child.tell({ type, isUnderWay: true });
+  try {
+    return await work();
+  } finally {
+    child.tell("measure");
+    child.tell({ type, isUnderWay: false });
+  }
 }
 
 async function join($: Engine, isInteractive: boolean): Promise<void> {
