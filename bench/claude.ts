@@ -1,8 +1,8 @@
-// Claude Code as a member, beside a mod that does nothing but submit a prompt. It needs a network namespace:
-// node scripts/with-agents.ts node bench/run.ts claude
+// Claude Code as a member, beside a mod that does nothing but submit a prompt.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
+import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Claude, prepareClaude, startClaude } from "../test/support/claude.ts";
@@ -16,7 +16,11 @@ const REST_MS = 300;
 const IDLE_MS = 10_000;
 const ROUNDS = 30;
 
-export default function claude(): Promise<Row[]> {
+export default async function claude(): Promise<Row[]> {
+  if (Object.keys(networkInterfaces()).join() !== "lo") {
+    console.error("Skipped. Run: node scripts/with-agents.ts node bench/run.ts claude");
+    return [];
+  }
   return inSandbox(async (sandbox) => {
     const lead = await startScript(sandbox, "lead");
     const member = await startClaude(sandbox, "w");

@@ -34,8 +34,6 @@ test("the same command resumes its session, also one that is empty or was cleare
     await lead.ask("w", text);
     return JSON.stringify((await w.model.requests.find(text)).messages);
   };
-  await w.prompt("/model sonnet");
-  await shows({ model: expect.stringContaining("sonnet") });
   const { session } = await restart();
   await history("Alpha");
   expect(await restart()).toMatchObject({ session });
@@ -45,6 +43,8 @@ test("the same command resumes its session, also one that is empty or was cleare
   await w.prompt("/clear");
   await shows({ session: expect.not.stringMatching(session) });
   await restart();
+  await w.prompt("/model sonnet");
+  await shows({ model: expect.stringContaining("sonnet") });
   expect(await history("Gamma")).not.toContain("Alpha");
   await restart();
   expect(await history("Delta")).toContain("Gamma");
