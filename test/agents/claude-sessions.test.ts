@@ -86,7 +86,8 @@ test("two windows in one folder are two members, and a closed one leaves at once
   await shows({ status: "idle" }, "other");
   w.model.on("Who", "One");
   other.model.on("Who", "Two");
-  expect((await lead.ask(["w", "other"], "Who")).map(({ text }) => text)).toEqual(["One", "Two"]);
+  const who = (await lead.ask(["w", "other"], "Who")).map(({ from, text }) => `${from}: ${text}`);
+  expect(who.sort()).toEqual(["other: Two", "w: One"]);
 
   for (const each of [w, other]) each.model.on("Task", hold());
   const answers = lead.ask(["w", "other"], "Task");
