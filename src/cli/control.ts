@@ -32,7 +32,7 @@ export abstract class ControlCommand extends LinkCommand {
       enableJsonFlag: true,
     });
     const { action } = this;
-    const given = await addressesOf(args.names ?? []);
+    const given = addressesOf(args.names ?? []);
     if (given.length > 0 === Boolean(flags.all)) {
       throw new LinkError("usage", `Give either names or --all, as in: pi-link ${action} builder`);
     }

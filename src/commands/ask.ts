@@ -61,7 +61,7 @@ export default class Ask extends LinkCommand {
 
   async run(): Promise<void> {
     const { args, flags } = await this.parse(Ask);
-    const to = await addressesOf(args.names.split(","));
+    const to = addressesOf(args.names.split(","));
     if ([flags.each, flags.schema, ...(args.text ?? [])].filter((word) => word === "-").length > 1) {
       throw new LinkError("usage", "Give - only once: stdin can be read only once.");
     }

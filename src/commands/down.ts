@@ -1,16 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LinkCommand } from "../cli/command.ts";
 import { request } from "../cli/guest.ts";
-import { isAt, whoIsOnline } from "../cli/online.ts";
-import { recordsOf, type TeamRecord } from "../cli/team/record.ts";
-import { type Pane, TmuxSession } from "../cli/team/tmux.ts";
+import { readRecord, type TeamRecord } from "../cli/team/record.ts";
+import { membersOnline } from "../cli/team/running.ts";
+import { type Pane, TmuxSession, windowOf } from "../cli/team/tmux.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { LinkError } from "../link/base/errors.ts";
 import { TIMES } from "../link/base/limits.ts";
-import { groupOf } from "../link/base/names.ts";
-import { projectOf } from "../link/net/project.ts";
-import type { TerminalStatus } from "../link/protocol/status.ts";
-import { isControllable } from "../link/protocol/values.ts";
 
 const POLL_MS = 50;
 
@@ -24,9 +20,8 @@ export default class Down extends LinkCommand {
     const config = readConfig(process.env);
     // This may run in one of the windows that it closes.
     process.on("SIGHUP", () => {});
-    const ended: string[] = [];
-    for (const record of recordsOf(config, projectOf(process.cwd())))
-      ended.push(...(await takeDown(config, record)));
+    const record = readRecord(config);
+    const ended = record ? await takeDown(config, record) : [];
     this.log(ended.length > 0 ? `Ended ${ended.join(", ")}` : "This project has no team running.");
     return { ended };
   }
@@ -44,7 +39,6 @@ async function takeDown(config: Config, record: TeamRecord): Promise<string[]> {
   const dismiss = async (): Promise<unknown> =>
     names[0] && request((guest) => guest.submit({ type: "dismiss", id: guest.newId(), to: names }), names[0]);
 
-  const windowOf = (address: string): string => address.replace(/@.*/, "");
   const isQuitting = ([name, { isDead }]: [string, Pane]): boolean =>
     !isDead && running.map(windowOf).includes(name);
 
@@ -67,19 +61,6 @@ async function takeDown(config: Config, record: TeamRecord): Promise<string[]> {
   if (left.length > 0)
     throw new LinkError("timeout", `${left.join(", ")} did not quit, and may be frozen. Close each by hand.`);
   return names.filter((name) => running.includes(name) || panes.get(windowOf(name))?.isDead === false).sort();
-}
-
-/** Those on the link in the team's group. Another project may have taken a name while the team was down. */
-async function membersOnline(
-  config: Config,
-  { name, project, members }: TeamRecord,
-): Promise<Record<"ours" | "others", string[]>> {
-  const group = (await whoIsOnline(config)).filter((terminal) => groupOf(terminal.name) === name);
-  const isOurs = (terminal: TerminalStatus): boolean =>
-    isControllable(terminal) && (terminal.project === project || isAt(members[terminal.name], terminal));
-  const namesOf = (ours: boolean): string[] =>
-    group.filter((each) => isOurs(each) === ours).map((each) => each.name);
-  return { ours: namesOf(true), others: namesOf(false) };
 }
 
 /** A frozen program would outlive its window. */

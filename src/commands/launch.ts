@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
 import { become } from "../adapters/process.ts";
@@ -11,11 +13,12 @@ import { piContextOf, SessionCommand } from "../cli/sessions/command.ts";
 import { findSession } from "../cli/sessions/find.ts";
 import { showPath } from "../cli/show.ts";
 import type { TeamMember } from "../cli/team/file.ts";
-import { currentTeam } from "../cli/team/record.ts";
+import { addressIn, readRecord } from "../cli/team/record.ts";
 import { refuseTypo } from "../cli/typos.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { LinkError } from "../link/base/errors.ts";
 import { checkName } from "../link/base/names.ts";
+import { projectOf, TEAM_FILE } from "../link/net/project.ts";
 import { AGENT_NAMES } from "../link/protocol/agents.ts";
 
 export default class Launch extends SessionCommand {
@@ -72,11 +75,20 @@ export default class Launch extends SessionCommand {
     name: string,
     mayShow: boolean,
   ): Promise<TeamMember | "shown" | undefined> {
-    const team = await currentTeam(config);
-    const member = team && (await import("../cli/team/file.ts")).memberOf(team, name);
-    if (!team || !member) return undefined;
-    const { enterAs } = await import("../cli/team/enter.ts");
-    return (await enterAs(config, team, member, mayShow, (news) => this.note(news))) ?? member;
+    const project = projectOf(process.cwd());
+    const record = readRecord(config);
+    const address = addressIn(record, name);
+    if (!address && !existsSync(join(project, TEAM_FILE))) return undefined;
+    const { enterAs, isListed, showMember } = await import("../cli/team/enter.ts");
+    if (record && address) {
+      if (mayShow && (await showMember(config, record, address))) return "shown";
+      return enterAs(config, record, address, (news) => this.note(news));
+    }
+    if (isListed(project, name))
+      this.note(
+        `The team file has "${name}", but no effect until you run \`pi-link up\`. This is no member.`,
+      );
+    return undefined;
   }
 
   /** A name that has a session here in one other program, and none in Pi, means that one. */

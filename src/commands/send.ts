@@ -38,7 +38,7 @@ export default class Send extends LinkCommand {
   async run(): Promise<Route & { id: string }> {
     const { args, flags } = await this.parse(Send);
     const { wait, as, timeout: seconds = wait ? undefined : CONFIRM_SECONDS } = flags;
-    const [to = ""] = await addressesOf([args.name]);
+    const [to = ""] = addressesOf([args.name]);
     const text = await composeMessage(args.text);
 
     const sent = await asGuest({ as, target: to }, async (guest, signal) => {

@@ -39,7 +39,7 @@ export default class Wait extends LinkCommand {
   async run(): Promise<{ terminals: TerminalStatus[] }> {
     const { args, flags } = await this.parse(Wait);
     const { idle, timeout: seconds } = flags;
-    const names = await addressesOf(args.names);
+    const names = addressesOf(args.names);
     const client = openWatcher(readConfig(process.env));
     const isReady = (peer?: Peer): peer is Peer => peer !== undefined && (!idle || isAtRest(peer));
     let late = names;

@@ -20,7 +20,7 @@ test("a file with a byte-order mark and CRLF gives numbered members, named after
   expect(team.members.map(({ address }) => address)).toEqual(
     ["lead", "dev-1", "dev-2", "reviewer"].map((name) => `${name}@my-shop-v2`),
   );
-  expect(memberOf(team, "dev-2").cwd).toBe(join(project.dir, ".pi/worktrees/dev-2"));
+  expect(memberOf(team, "dev-2").cwd).toBe(project.worktree("dev-2"));
 });
 
 test.for([
@@ -68,6 +68,14 @@ test("with no file, up prints one to start from", async ({ sandbox }) => {
   ]);
 });
 
+test("up names a team file that is not at the top of its repository", async ({ sandbox }) => {
+  const project = new Project(sandbox, "shop").commit();
+  project.write("web/.pi/team.json", "{}");
+  expect((await project.cli(["up"], { cwd: "shop/web" })).stderr).toMatch(
+    /web\/.pi\/team.json has no effect.*Move it to/,
+  );
+});
+
 test("a worktree is refused, before anyone starts, without a repository or a commit", async ({ sandbox }) => {
   const project = new Project(sandbox, "shop", { members: { lead: {}, dev: { worktree: true } } });
   expect((await project.cli(["up"])).stderr).toMatch(/is no git repository.*take "worktree" out/);
@@ -84,6 +92,9 @@ test("a file gives bare names their meaning only after up, which without tmux pr
   await startMember("reviewer", {}, sandbox.dir("blog"));
   const send = async (name: string) => (await project.json("send", name, "Hi")).to;
   expect(await send("reviewer")).toBe("reviewer");
+  expect((await project.cli(["reviewer", "--version"])).stderr).toContain(
+    "no effect until you run `pi-link up`",
+  );
 
   const { code, stderr } = await project.cli(["up"], { env: { PATH: join(sandbox.root, "bin") } });
   expect([code, stderr]).toEqual([

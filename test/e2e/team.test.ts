@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
@@ -47,7 +47,7 @@ test("a team pools reviewed work, goes down, and comes back with its sessions, r
   expect(unanswered.match(/Built and reviewed.*/g)).toEqual(
     numbers(6).map((item) => `Built and reviewed ${item}`),
   );
-  expect(unanswered).toContain(`in "${join(project.dir, ".pi/worktrees/dev-1")}"`);
+  expect(unanswered).toContain(`in "${project.worktree("dev-1")}"`);
   const of = (name: string) => requests.items.findLast((request) => speakerOf(request) === name);
   expect(of("dev-2@shop").body.model).toBe("other");
   expect(of("reviewer@shop").tools.filter((tool) => !tool.startsWith("link_"))).toEqual(["read"]);
@@ -104,7 +104,7 @@ test("members get the shell's environment and their texts as they are, on a serv
     .on("Show", call("bash", { command: 'printf "[%s]" "$KEY" "$STALE" "$PWD"; ps -Aww -o args' }));
   await project.cli(["ask", "ä", "Show"]);
   const { text, system } = await requests.find(({ role }) => role === "tool");
-  const shown = `[${KEY}][][${join(project.dir, ".pi/worktrees/ä", dir)}]`;
+  const shown = `[${KEY}][][${join(project.worktree("ä"), dir)}]`;
   expect(text.slice(0, shown.length)).toBe(shown);
   expect(
     text.slice(shown.length) + project.tmux("list-panes", "-a", "-F", "#{pane_start_command}"),
@@ -130,7 +130,7 @@ test("up reports who died or waits at a dialog, keeps the others, and then start
   expect(code).toBe(1);
   expect(stdout).toContain("✓ fine@shop\n");
   expect(stdout).toMatch(/✗ dies@shop: It ended before it joined\.\n {2}│ .*nowhere/);
-  expect(stdout).toMatch(/✗ asks@shop: .*dialog\.\n( {2}│ .*\n)*? {2}│ .*[Tt]rust/);
+  expect(stdout).toMatch(/✗ asks@shop: .*dialog.*\n( {2}│ .*\n)*? {2}│ .*[Tt]rust/);
   expect(stdout).toContain("✗ lost@shop: There is no directory");
 
   const before = project.panes();
@@ -157,22 +157,35 @@ test("down ends a member that is frozen", async ({ sandbox }) => {
   expect([project.panes(), (await project.cli(["status"])).code]).toEqual([{}, 2]);
 });
 
-test("a worktree takes a branch that exists, is kept, and is made again once its folder is deleted", async ({
+test("two ups at once start each member once, whatever the user's hooks do to a new window", async ({
   sandbox,
 }) => {
-  const project = new Project(sandbox, "shop", { members: { dev: { worktree: true } } });
-  project.write("old", "On the branch");
-  project.commit().git("branch", "pi-link/shop/dev");
-  project.git("rm", "--quiet", "old");
-  project.git("commit", "--quiet", "--message=Remove");
-  const tree = join(project.dir, ".pi/worktrees/dev");
-  expect((await project.cli(["up"])).stdout).toContain("on the existing branch pi-link/shop/dev");
-  writeFileSync(join(tree, "draft"), "Not committed");
-  await project.cli(["down"], { cwd: tree });
-  expect([project.panes(), readFileSync(join(tree, "draft"), "utf8")]).toEqual([{}, "Not committed"]);
-  rmSync(tree, { recursive: true });
-  expect((await project.cli(["up"])).code).toBe(0);
-  expect(readFileSync(join(tree, "old"), "utf8")).toBe("On the branch");
+  const project = new Project(sandbox, "shop", { members: { a: {}, b: {} } });
+  writeFileSync(
+    join(sandbox.home, ".tmux.conf"),
+    "set -g base-index 1\nset-hook -g after-new-window 'split-window -h cat'",
+  );
+  const exits = await Promise.all([1, 2, 3].map(() => project.cli(["up"])));
+  expect(exits.map(({ code }) => code)).toEqual([0, 0, 0]);
+  expect(project.tmux("list-windows", "-a", "-F", "#W")).toBe("a\nb\n");
+  await project.cli(["down"]);
+  expect(project.tmux("list-panes", "-a", "-F", "#{pane_start_command}")).toBe("cat\n");
+});
+
+test("up says what a running team has not taken from its file, and a broken file stops nothing else", async ({
+  sandbox,
+}) => {
+  const project = new Project(sandbox, "shop", { members: { a: {}, b: {} } });
+  await project.cli(["up"]);
+  project.write(".pi/team.json", JSON.stringify({ members: { a: { tools: ["Read"] } } }));
+  expect((await project.cli(["up"])).stdout).toMatch(
+    /b@shop: still runs, though.*a@shop: still runs as the file was/s,
+  );
+  project.write(".pi/team.json", JSON.stringify({ name: "other", members: { a: { tools: ["Read"] } } }));
+  expect((await project.cli(["up"])).stderr).toContain('still runs as "shop"');
+  project.write(".pi/team.json", "{,");
+  expect((await project.cli(["ask", "a", "Hi"])).stdout).toBe("ok\n");
+  expect(await project.json("down")).toEqual({ ended: ["a@shop", "b@shop"] });
 });
 
 test("attach shows a member and the task tree, from another tmux server and from inside the team's", async ({

@@ -24,6 +24,10 @@ export class Project {
     });
   }
 
+  worktree(member: string): string {
+    return `${this.dir}.worktrees/${member}`;
+  }
+
   write(path: string, text: string): void {
     mkdirSync(join(this.dir, path, ".."), { recursive: true });
     writeFileSync(join(this.dir, path), text);

@@ -9,7 +9,7 @@ const LINE_FEED = 0x0a;
 
 /** Runs Pi in RPC mode until it ends or a signal comes, and logs what its screen would have told a person. */
 export async function runHeadless(args: string[], log: (line: string) => void): Promise<void> {
-  // Pi shuts down in good order at the end of its input, which also comes if this process is killed.
+  // Pi shuts down in good order at the end of its input.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => pi.stdin?.end());
   // In a process group of its own, as Ctrl+C would end it with no shutdown.
   const detached = process.platform !== "win32";

@@ -5,8 +5,11 @@ import type { Lookup } from "../sessions/find.ts";
 import { agentDirOf, type PiContext } from "../sessions/location.ts";
 import { isGone } from "../sessions/lookup.ts";
 import { showPath } from "../show.ts";
+import { suggest } from "../typos.ts";
 import type { PiFlag } from "./args.ts";
 import { chooseCopy } from "./copies.ts";
+
+const PI_TOOLS = ["read", "bash", "edit", "write", "grep", "find", "ls"];
 
 interface Plan {
   name: string;
@@ -39,6 +42,11 @@ export function piArguments({
   }
   if (isMoved) note(`${showPath(session.cwd)} is gone. Continuing its session in ${showPath(cwd)}.`);
   const { role, model, thinking, tools } = settings;
+  // An extension may add any tool, so only a near miss is worth a word.
+  for (const tool of tools?.filter((each) => !PI_TOOLS.includes(each)) ?? []) {
+    const meant = suggest(tool, PI_TOOLS);
+    if (meant) note(`Pi has no tool "${tool}" of its own. Did you mean ${meant}?`);
+  }
   return [
     // A session is bound to its directory, and a fork is Pi's way to give it another.
     ...(session ? [isMoved ? "--fork" : "--session", session.path] : []),

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { basename, isAbsolute, join, relative, resolve } from "node:path";
+import { basename, isAbsolute, join, relative } from "node:path";
 import { Errors } from "typebox/value";
 import type { Settings } from "../../adapters/program.ts";
 import { LinkError, messageOf } from "../../link/base/errors.ts";
@@ -9,10 +9,9 @@ import { cut } from "../../link/base/text.ts";
 import { TEAM_FILE } from "../../link/net/project.ts";
 import type { Agent } from "../../link/protocol/agents.ts";
 import { USER } from "../../link/protocol/values.ts";
+import { resolvePiPath } from "../sessions/location.ts";
 import { suggest } from "../typos.ts";
 import { keysAt, type MemberEntry, MOST_MEMBERS, NAME_RULE, ruleAt, TeamFile } from "./schema.ts";
-
-export const WORKTREES = join(".pi", "worktrees");
 
 export const STARTER = `{
   "members": {
@@ -120,12 +119,13 @@ function memberFrom(team: Omit<Team, "members">, key: string, name: string, entr
   const { agent = "pi", dir = ".", worktree: hasWorktree, count: _, ...settings } = entry;
   if (name === USER) throw new Error(`members.${USER} is how agents address you. Give it another name.`);
   const member = { name, address: inGroup(name, team.name), agent, settings };
-  const cwd = resolve(team.project, dir);
+  const cwd = resolvePiPath(dir, team.project);
   if (!hasWorktree) return { ...member, cwd };
   const inside = relative(team.project, cwd);
   if (isAbsolute(inside) || inside.split(/[\\/]/)[0] === "..")
     throw new Error(`members.${key}.dir must lie in the project, as that member has a worktree of it.`);
-  const path = join(team.project, WORKTREES, name);
+  // Beside the project, or its test runner and its searches would take in every copy.
+  const path = join(`${team.project}.worktrees`, name);
   return { ...member, cwd: join(path, inside), worktree: { path, branch: `pi-link/${team.name}/${name}` } };
 }
 

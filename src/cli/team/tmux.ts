@@ -14,11 +14,22 @@ const OLDEST_TMUX = "3.2";
 const WINDOW_OPTION = "@pi-link-name";
 const PROJECT_OPTION = "@pi-link-project";
 const PANE_FORMAT = `#{pane_id} #{pane_pid} #{pane_dead} #{socket_path}\t#{${PROJECT_OPTION}}\t#{${WINDOW_OPTION}}`;
+const HINT = [
+  "display-message",
+  "-d",
+  "4000",
+  "#{prefix} w lists the members; #{prefix} d leaves them running",
+];
 
 export interface Pane {
   id: string;
   pid: number;
   isDead: boolean;
+}
+
+/** The name of a member's window. */
+export function windowOf(address: string): string {
+  return address.replace(/@.*/, "");
 }
 
 /** Why teams cannot use tmux here, if they cannot. */
@@ -72,6 +83,8 @@ export class TmuxSession {
   open(name: string, invocation: Invocation): void {
     const { command, file } = startCommand(this.config, invocation);
     const last = `${this.target}{end}`;
+    // A hook of the user's may split the window as it opens.
+    const pane = `${last}.{top-left}`;
     // tmux expands `#` in a directory, and takes a `;` at the end of a word for its own.
     const directory = `${this.project.replaceAll("#", "##")}/`;
     const { columns = 120, rows = 40 } = process.stdout;
@@ -93,9 +106,9 @@ export class TmuxSession {
     const { ok, output } = this.tmux(
       [...create, "-P", "-F", "#{socket_path}", "-n", name, ...command],
       ["set-option", "-t", this.target, "destroy-unattached", "off"],
-      ["set-option", "-p", "-t", last, "remain-on-exit", "failed"],
-      ["set-option", "-p", "-t", last, WINDOW_OPTION, name],
-      ["set-option", "-p", "-t", last, PROJECT_OPTION, encodeURIComponent(this.project)],
+      ["set-option", "-p", "-t", pane, "remain-on-exit", "failed"],
+      ["set-option", "-p", "-t", pane, WINDOW_OPTION, name],
+      ["set-option", "-p", "-t", pane, PROJECT_OPTION, encodeURIComponent(this.project)],
     );
     if (!ok) {
       rmSync(file, { force: true });
@@ -126,12 +139,12 @@ export class TmuxSession {
     const target = ["-t", pane?.id ?? this.target];
     if (pane) this.tmux(["select-window", ...target], ["select-pane", ...target]);
     if (process.env.TMUX?.startsWith(`${this.socket},`)) {
-      const { ok, output } = this.tmux(["switch-client", ...target]);
+      const { ok, output } = this.tmux(["switch-client", ...target], HINT);
       if (!ok) throw new LinkError("failed", `tmux cannot switch to the team: ${output.trim()}`);
     } else if (!process.stdin.isTTY) {
       throw new LinkError("usage", "This needs a terminal. `pi-link status` and `pi-link tasks` do not.");
     } else
-      await runInForeground("tmux", [...this.server, "attach-session", ...target], {
+      await runInForeground("tmux", [...this.server, "attach-session", ...target, ";", ...HINT], {
         ...process.env,
         TMUX: undefined,
       });

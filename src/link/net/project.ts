@@ -24,7 +24,8 @@ function isWorktree(folder: string): boolean {
   return marker !== undefined && (marker.isFile() || existsSync(join(folder, ".git", "HEAD")));
 }
 
-function ancestorsOf(folder: string): string[] {
+/** With itself, nearest first. */
+export function ancestorsOf(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
 }
 
@@ -35,5 +36,6 @@ function mainWorktreeOf(top: string): string {
   // A submodule has no common folder, and is a project of its own.
   if (!existsSync(join(gitDir, "commondir"))) return top;
   const common = realpathSync(resolve(gitDir, readFileSync(join(gitDir, "commondir"), "utf8").trim()));
-  return basename(common) === ".git" ? dirname(common) : common;
+  // `.git`, or the `.bare` that some keep beside all of their worktrees.
+  return basename(common).startsWith(".") ? dirname(common) : common;
 }

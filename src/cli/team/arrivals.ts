@@ -17,7 +17,7 @@ const LAST_LINES = 12;
 export type Arrival = { member: TeamMember } & ({ peer: Peer } | { cause: string; lines: string[] });
 
 /** Yields each member as it joins the link, dies, or turns out to wait. */
-export async function* watchStartUp(
+export async function* watchArrivals(
   config: Config,
   session: TmuxSession,
   members: readonly TeamMember[],
@@ -29,13 +29,19 @@ export async function* watchStartUp(
   let [panes, polled] = [session.panes(), start];
   let [screens, looked, changed] = ["", start, start];
 
-  const causeOf = (pane: Pane | undefined, peer: Peer | undefined): string | undefined => {
+  const causeOf = (
+    { name }: TeamMember,
+    pane: Pane | undefined,
+    peer: Peer | undefined,
+  ): string | undefined => {
     if (!pane || pane.isDead) return "It ended before it joined.";
-    if (peer?.status === "waiting") return "It waits at a dialog.";
+    if (peer?.status === "waiting") return `It waits at a dialog. See: pi-link attach ${name}`;
     if (client.state.is === "blocked") return faultOf(client.state)?.message;
     if (Date.now() - start > seconds * 1000) return `It has not joined in ${seconds} s.`;
     const isStill = looked - changed >= STILL_MS && session.capture(pane).length > 0;
-    return isStill ? "It has not joined, and seems to wait at a dialog." : undefined;
+    return isStill
+      ? `It is not on the link by that name, and may wait at a dialog. See: pi-link attach ${name}`
+      : undefined;
   };
 
   try {
@@ -50,7 +56,7 @@ export async function* watchStartUp(
       }
       for (const member of pending) {
         const [pane, peer] = [panes.get(member.name), client.roster.get(member.address)];
-        const cause = peer && peer.status !== "waiting" ? undefined : causeOf(pane, peer);
+        const cause = peer && peer.status !== "waiting" ? undefined : causeOf(member, pane, peer);
         if (cause) yield { member, cause, lines: pane ? session.capture(pane).slice(-LAST_LINES) : [] };
         else if (peer) yield { member, peer };
         if (cause || peer) pending.delete(member);
