@@ -20,6 +20,15 @@ export function readLease(config: Config): Lease | undefined {
   }
 }
 
+/** A hub checks this in every round. */
+function holds(path: string, text: string): boolean {
+  try {
+    return readFileSync(path, "utf8") === text;
+  } catch {
+    return false;
+  }
+}
+
 export function isUnchanged(config: Config, seen: Lease | undefined): boolean {
   const lease = readLease(config);
   return lease?.socket === seen?.socket && lease?.renewed === seen?.renewed;
@@ -33,13 +42,14 @@ export function leaseFile(
   isSameStore: () => boolean,
 ): HubLease {
   const path = leasePath(config);
+  const text = `${JSON.stringify(own)}\n`;
   return {
     take() {
       if (!isUnchanged(config, seen) || !isSameStore()) return false;
-      writeFileSync(path, `${JSON.stringify(own)}\n`, { mode: 0o600 });
+      writeFileSync(path, text, { mode: 0o600 });
       return true;
     },
-    isHeld: () => readLease(config)?.socket === own.socket && isSameStore(),
+    isHeld: () => holds(path, text) && isSameStore(),
     renew: () => utimesSync(path, new Date(), new Date()),
   };
 }

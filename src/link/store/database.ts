@@ -17,7 +17,10 @@ export function storePath({ dir, port }: Config): string {
   return join(dir, `hub-${port}.db`);
 }
 
-/** SQLite with its statements cached by their text, so that each query can stand where it is used. */
+/**
+ * SQLite with its statements cached by their text, so that each query can stand where it is used. Frequent
+ * queries write `+?`: a bare parameter on an index has SQLite plan anew for each value, at six times the cost.
+ */
 export class Database {
   private readonly sqlite: DatabaseSync;
   private readonly statements = new Map<string, StatementSync>();

@@ -56,13 +56,13 @@ export class MailboxTable {
   }
 
   heldBy(terminal: string): Mailbox | undefined {
-    return this.db.one("SELECT * FROM mailboxes WHERE terminal = ?", terminal);
+    return this.db.one("SELECT * FROM mailboxes WHERE terminal = +?", terminal);
   }
 
   /** Those that are held first, then the most recently seen. */
   named(name: string): Mailbox[] {
     return this.db.all(
-      "SELECT * FROM mailboxes WHERE name = ? ORDER BY terminal IS NULL, seen DESC, id DESC",
+      "SELECT * FROM mailboxes WHERE name = +? ORDER BY terminal IS NULL, seen DESC, id DESC",
       name,
     );
   }

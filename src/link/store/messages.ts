@@ -30,7 +30,6 @@ export interface Load {
 /** A message's state, for a query that joins `messages m` with `queue q`. */
 export const STATE = "CASE WHEN q.seq IS NULL THEN coalesce(m.fate, 'delivered') ELSE 'queued' END";
 
-// Without the `+`, SQLite plans this anew for each id, at six times the cost of the lookup.
 const FIND = `SELECT m.frame, ${STATE} AS state FROM messages m LEFT JOIN queue q USING (seq) WHERE m.id = +?`;
 const QUEUED =
   "SELECT q.seq, m.id, q.box, q.bytes, m.type, m.sender, q.task FROM queue q JOIN messages m USING (seq)";
@@ -129,10 +128,10 @@ export class MessageTable {
     return this.db.one<Load>(load, JSON.stringify(boxes), to) as Load;
   }
 
-  hasTalkFor(to: string, boxes: readonly number[]): boolean {
+  hasTalkFor(to: string, boxes: readonly [number, number]): boolean {
     const sql = `SELECT 1 FROM queue CROSS JOIN messages USING (seq)
-       WHERE box IN (SELECT value FROM json_each(?)) AND to_name = ? AND type IN ('chat', 'ask')`;
-    return this.db.value(sql, JSON.stringify(boxes), to) > 0;
+       WHERE box IN (+?, +?) AND to_name = +? AND type IN ('chat', 'ask')`;
+    return this.db.value(sql, ...boxes, to) > 0;
   }
 
   /** The next waiting messages, without their frames, which may be large. */

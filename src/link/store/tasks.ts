@@ -115,13 +115,13 @@ export class TaskTable {
   }
 
   resetReminders(id: string): void {
-    this.db.run("UPDATE tasks SET reminders = 0 WHERE id = ?", id);
+    this.db.run("UPDATE tasks SET reminders = 0 WHERE id = +?", id);
   }
 
   /** The asks that `from` made become those of `to`, and so do the tasks that are queued for it. */
   transfer(from: number, to: number): void {
-    this.db.run("UPDATE tasks SET holder = ? WHERE ended IS NULL AND holder = ?", to, from);
-    this.db.run("UPDATE tasks SET asker = ? WHERE asker = ?", to, from);
+    this.db.run("UPDATE tasks SET holder = ? WHERE ended IS NULL AND holder = +?", to, from);
+    this.db.run("UPDATE tasks SET asker = ? WHERE asker = +?", to, from);
   }
 
   /** A task stays for as long as its ask is open, or its outcome unread. */
@@ -135,40 +135,40 @@ export class TaskTable {
   }
 
   get(id: string): Task | undefined {
-    return this.where("id = ?", id)[0];
+    return this.where("id = +?", id)[0];
   }
 
   of(ask: string): Task[] {
-    return this.where("ask = ?", ask);
+    return this.where("ask = +?", ask);
   }
 
   askerOf(ask: string): number {
-    return this.db.value("SELECT asker FROM tasks WHERE ask = ? LIMIT 1", ask);
+    return this.db.value("SELECT asker FROM tasks WHERE ask = +? LIMIT 1", ask);
   }
 
   /** The newest of the tasks that a mailbox is running. */
   runningAt(box: number): Task | undefined {
     return this.where(
-      "rowid = (SELECT max(rowid) FROM tasks WHERE state = 'running' AND holder = ?)",
+      "rowid = (SELECT max(rowid) FROM tasks WHERE state = 'running' AND holder = +?)",
       box,
     )[0];
   }
 
   /** The open questions of a mailbox for its human. */
   questionsOf(box: number): Task[] {
-    return this.where("ended IS NULL AND asker = ? AND holder = ?", box, HELD_BY.user);
+    return this.where("ended IS NULL AND asker = +? AND holder = +?", box, HELD_BY.user);
   }
 
   openHeldBy(box: number): Task[] {
-    return this.where("ended IS NULL AND holder = ?", box);
+    return this.where("ended IS NULL AND holder = +?", box);
   }
 
   openAskedBy(box: number): Task[] {
-    return this.where("ended IS NULL AND asker = ?", box);
+    return this.where("ended IS NULL AND asker = +?", box);
   }
 
   openChildren(parent: string): Task[] {
-    return this.where("ended IS NULL AND parent = ?", parent);
+    return this.where("ended IS NULL AND parent = +?", parent);
   }
 
   /** Those for which some member's tool waits. */
@@ -190,23 +190,23 @@ export class TaskTable {
   }
 
   isOpen(ask: string): boolean {
-    return this.db.value("SELECT 1 FROM tasks WHERE ask = ? AND ended IS NULL", ask) > 0;
+    return this.db.value("SELECT 1 FROM tasks WHERE ask = +? AND ended IS NULL", ask) > 0;
   }
 
   countOpen(ask: string): number {
-    return this.db.value("SELECT count(*) FROM tasks WHERE ask = ? AND ended IS NULL", ask);
+    return this.db.value("SELECT count(*) FROM tasks WHERE ask = +? AND ended IS NULL", ask);
   }
 
   /** A task that waits for its children keeps nobody busy. */
   isBusy(box: number): boolean {
     return (
-      this.db.value("SELECT 1 FROM tasks WHERE ended IS NULL AND holder = ? AND state <> 'waiting'", box) > 0
+      this.db.value("SELECT 1 FROM tasks WHERE ended IS NULL AND holder = +? AND state <> 'waiting'", box) > 0
     );
   }
 
   holdsAttempt(box: number, pool: string): boolean {
     return (
-      this.db.value("SELECT 1 FROM tasks WHERE ended IS NULL AND holder = ? AND pool = ?", box, pool) > 0
+      this.db.value("SELECT 1 FROM tasks WHERE ended IS NULL AND holder = +? AND pool = +?", box, pool) > 0
     );
   }
 
@@ -218,7 +218,7 @@ export class TaskTable {
   }
 
   owes(holder: number, asker: number): boolean {
-    const sql = "SELECT 1 FROM tasks WHERE ended IS NULL AND holder = ? AND asker = ?";
+    const sql = "SELECT 1 FROM tasks WHERE ended IS NULL AND holder = +? AND asker = +?";
     return this.db.value(sql, holder, asker) > 0;
   }
 
