@@ -5,9 +5,11 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { LIMITS } from "../src/link/base/limits.ts";
 import { CLI } from "../test/support/cli.ts";
+import { hold } from "../test/support/model.ts";
+import { startPi } from "../test/support/pi.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { startScript } from "../test/support/team.ts";
-import { compare, inSandbox, medianTimes, type Row } from "./measure.ts";
+import { askIds, startScript, startTeam } from "../test/support/team.ts";
+import { compare, inSandbox, install, medians, medianTimes, type Row, timed } from "./measure.ts";
 import { flood, joinAs, startHub } from "./programs/link.ts";
 
 const ROUNDS = 11;
@@ -22,7 +24,7 @@ interface Case {
 
 export default async function commands(): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const measure of [withoutHub, withHub, withHistory, withCrowd, mcp])
+  for (const measure of [withoutHub, withHub, withHistory, withCrowd, controls, headless, mcp])
     rows.push(...(await inSandbox(measure)));
   return rows;
 }
@@ -77,6 +79,49 @@ async function withCrowd(sandbox: Sandbox): Promise<Row[]> {
   return time(sandbox, [{ work: "status, of 1,000 terminals", args: ["status"] }]);
 }
 
+/** Each sample gets a real Pi into the state that the command is for. */
+async function controls(sandbox: Sandbox): Promise<Row[]> {
+  const { w } = await startTeam(sandbox, { w: {} });
+  const lead = await startScript(sandbox, "lead");
+  const cli = (...args: string[]) => timed(run(sandbox, [CLI, ...args]));
+  const busy = async () => {
+    w.model.on("Ponder", hold());
+    const request = w.model.requests.next("Ponder");
+    lead.ask("w", "Ponder").catch(() => {});
+    return askIds((await request).text).at(-1) as string;
+  };
+  const question = async () => (await w.call("link_ask", { to: ["user"], message: "Well?" })).details.id;
+  const [empty, ...times] = await medians(
+    ROUNDS,
+    () => timed(run(sandbox, ["-e", "0"])),
+    async () => cli("cancel", await busy()),
+    () => busy().then(() => cli("stop", "w")),
+    () => cli("resume", "w"),
+    async () => cli("reply", await question(), "Yes").finally(() => w.settled()),
+    () => cli("tasks"),
+  );
+  const works = ["cancel", "stop, until the run has ended", "resume", "reply", "tasks, with a few"];
+  return works.map((work, index) => compare(work, times[index], empty, "node -e 0"));
+}
+
+async function headless(sandbox: Sandbox): Promise<Row[]> {
+  const bin = join(install(sandbox), "bin/pi-link.js");
+  const [ours, bare] = await medians(
+    ROUNDS,
+    async () => {
+      const child = sandbox.spawn("node", [bin, "launch", "--headless", "w"]);
+      const ms = await timed(() => child.stderr.find("Joined"));
+      child.signal("SIGTERM");
+      return child.exited.then(() => ms);
+    },
+    async () => {
+      const starting = startPi(sandbox, "bare", { extension: false });
+      return timed(() => starting).finally(async () => (await starting).quit());
+    },
+  );
+  return [compare("launch --headless, until it has joined", ours, bare, "bare Pi in RPC mode")];
+}
+
 async function mcp(sandbox: Sandbox): Promise<Row[]> {
   await startHub(sandbox);
   await startEcho(sandbox);
@@ -108,12 +153,15 @@ async function startEcho(sandbox: Sandbox): Promise<void> {
   serve().catch(() => {});
 }
 
-async function time(sandbox: Sandbox, cases: Case[]): Promise<Row[]> {
-  const job = (args: string[], input?: string) => async () => {
+function run(sandbox: Sandbox, args: string[], input?: string): () => Promise<void> {
+  return async () => {
     const { code, stderr, stdout } = await sandbox.run("node", args, { input });
     if (code !== 0) throw new Error(`${args.join(" ")} failed: ${stderr || stdout}`);
   };
-  const jobs = cases.map(({ args, input }) => job([CLI, ...args], input));
-  const [empty, ...times] = await medianTimes(ROUNDS, job(["-e", "0"]), ...jobs);
+}
+
+async function time(sandbox: Sandbox, cases: Case[]): Promise<Row[]> {
+  const jobs = cases.map(({ args, input }) => run(sandbox, [CLI, ...args], input));
+  const [empty, ...times] = await medianTimes(ROUNDS, run(sandbox, ["-e", "0"]), ...jobs);
   return cases.map(({ work, target }, index) => compare(work, times[index], empty, "node -e 0", target));
 }

@@ -9,7 +9,6 @@ import { drain, flood, joinAs } from "./programs/link.ts";
 const TEXT = "x".repeat(200);
 const BURST = { count: 10_000, inFlight: 1000 };
 const SINGLES = { rounds: 10, count: 300 };
-const TARGET = "at most 3x";
 
 /** One way to get messages across. Each call resolves once the receiver has them all. */
 interface Route {
@@ -34,9 +33,9 @@ async function measureOn(label: string, start: (world: World) => Promise<NatsSer
     const servers = await start(world);
     const routes = [await throughLink(world, servers), await throughJetStream(world, servers)];
     const bursts = await medianTimes(3, ...routes.map((route) => route.burst));
-    const row = (work: string, [ours, bare]: number[]): Row =>
-      compare(`${work} across machines, ${label}`, ours, bare, "bare JetStream", TARGET);
-    return [row("One message", await latencies(routes)), row("10,000 messages", bursts)];
+    const row = (work: string, [ours, bare]: number[], target?: string): Row =>
+      compare(`${work} across machines, ${label}`, ours, bare, "bare JetStream", target);
+    return [row("One message", await latencies(routes)), row("10,000 messages", bursts, "at most 3x")];
   } finally {
     world.dispose();
   }

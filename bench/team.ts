@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Project } from "../test/support/project.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
+import { startShell } from "../test/support/tmux.ts";
 import { compare, inSandbox, install, medians, type Row, runNode, timed } from "./measure.ts";
 
 const POLL_MS = 20;
@@ -23,19 +24,31 @@ async function upAndDown(sandbox: Sandbox, count: number, rounds: number): Promi
   const bin = join(install(sandbox), "bin/pi-link.js");
   const cli = (command: string) => () => timed(() => runNode([bin, command], options));
   // The first round, which is left out, makes the worktrees.
-  const [bare, up, again, down, node] = await medians(
+  const [bare, up, again, attach, down, node] = await medians(
     rounds,
     () => barePis(project, count),
     cli("up"),
     cli("up"),
+    () => timeAttach(sandbox, project, bin),
     cli("down"),
     () => timed(() => runNode(["-e", "0"], options)),
   );
   return [
     compare(`up, ${count} members`, up, bare, `${count} bare Pis at once`, count === 5 ? "at most 1.3x" : ""),
     compare(`up, with all ${count} running`, again, node, "node -e 0"),
+    compare(`attach, ${count} members`, attach, node, "node -e 0"),
     compare(`down, ${count} members`, down, node, "node -e 0"),
   ];
+}
+
+/** From the command's Enter in a shell to the member's screen. */
+async function timeAttach(sandbox: Sandbox, project: Project, bin: string): Promise<number> {
+  const screen = await startShell(sandbox, { cwd: project.dir });
+  await screen.write(`node ${bin} attach dev-1`);
+  return timed(async () => {
+    await screen.press("Enter");
+    await screen.waitFor("link: dev-1");
+  });
 }
 
 /** Until each takes input, of which Pi's title is the sign. */

@@ -1,5 +1,8 @@
 import { existsSync } from "node:fs";
 import { findProgram, installCommand, versionOf } from "../adapters/process.ts";
+import type { OtherAgent } from "../adapters/program.ts";
+import { PROGRAMS } from "../adapters/programs.ts";
+import { listSavedSessions } from "../adapters/saved.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { messageOf } from "../link/base/errors.ts";
 import { checkRuntime, isOlder } from "../link/base/runtime.ts";
@@ -21,7 +24,7 @@ export interface Check {
 }
 
 /** Yields each verdict as it is reached. A check that rests on a failed one is skipped. */
-export async function* runChecks(): AsyncGenerator<Check> {
+export async function* runChecks(asked: readonly OtherAgent[]): AsyncGenerator<Check> {
   const failed = new Set<string>();
   const config = (): Config => readConfig(process.env);
   const checks: [name: string, inspect: () => string | Promise<string>, ...needs: string[]][] = [
@@ -34,6 +37,8 @@ export async function* runChecks(): AsyncGenerator<Check> {
     ["port", () => checkPort(config()), "node", "settings", "secret"],
     ["store", () => checkStore(config()), "node", "settings", "secret"],
   ];
+  for (const agent of new Set([...asked, ...agentsInUse()]))
+    checks.push([agent, async () => (await PROGRAMS[agent]()).check()]);
   if (process.env.PI_LINK_NATS?.trim()) {
     checks.push(["nats", async () => (await import("../link/bridge/check.ts")).checkNats(process.env)]);
   }
@@ -47,6 +52,15 @@ export async function* runChecks(): AsyncGenerator<Check> {
       failed.add(name);
       yield { name, state: "failed", message: messageOf(error) };
     }
+  }
+}
+
+/** A program that has never been a member is none of our business. */
+function agentsInUse(): OtherAgent[] {
+  try {
+    return listSavedSessions(readConfig(process.env)).map(({ agent }) => agent);
+  } catch {
+    return [];
   }
 }
 

@@ -46,7 +46,10 @@ export abstract class ControlCommand extends LinkCommand {
     );
     const peers = results.flat().flatMap((result) => (result.status === "fulfilled" ? [result.value] : []));
     const [failure, ...others] = results.flat().filter((result) => result.status === "rejected");
-    for (const { name } of peers) this.log(printableLine(`${DONE[action]} "${name}"`));
+    for (const { name, paused } of peers) {
+      const still = action === "resume" && paused ? `, but it is still paused: ${paused}` : "";
+      this.log(printableLine(`${DONE[action]} "${name}"${still}`));
+    }
     for (const { reason } of others) this.note(reason.message);
     if (failure) throw failure.reason;
     return { terminals: peers.map((peer) => terminalStatus(peer, Date.now())) };
