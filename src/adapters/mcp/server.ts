@@ -1,25 +1,18 @@
-import {
-  type CallToolResult,
-  fromJsonSchema,
-  type jsonSchemaValidator,
-  McpServer,
-  type ServerContext,
-} from "@modelcontextprotocol/server";
+import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { type Arguments, repairArguments } from "../../link/agent/arguments.ts";
 import { PEER_WARNING } from "../../link/agent/instructions.ts";
 import { PullAdapter } from "../../link/agent/pull.ts";
-import { runTool, TOOLS, type Tool } from "../../link/agent/tools.ts";
+import { runTool, TOOLS } from "../../link/agent/tools.ts";
 import type { Config } from "../../link/base/config.ts";
 import { LIMITS } from "../../link/base/limits.ts";
 import { faultOf } from "../../link/client/client.ts";
 import type { Member } from "../../link/client/member.ts";
+import { offer, type Request } from "./offer.ts";
 import { AcknowledgingTransport } from "./transport.ts";
 import { LONGEST_WAIT_SECONDS, WAIT_TOOL, Waits } from "./wait.ts";
 
 const HOW_TO_WAIT = "Call link_wait to get the results.";
-
-type Request = ServerContext["mcpReq"];
 
 /** Offers the link's tools on stdio, as `member`, until the client hangs up or `stopped` resolves. */
 export async function serveMcp(
@@ -53,18 +46,18 @@ export async function serveMcp(
       `Mail reaches you only through link_wait. ${PEER_WARNING}`;
     const server = new McpServer({ name: "pi-link", version }, { instructions });
     for (const tool of TOOLS) {
-      offer(server, member, tool, async (args, request) => {
+      offer(server, tool, async (args, request) => {
         const call = {
           dispatcher,
           signal: request.signal,
           longestMs: LONGEST_WAIT_SECONDS * 1000,
           howToWait: HOW_TO_WAIT,
         };
-        const { text, isError } = await runTool(tool, args, call);
+        const { text, isError } = await runTool(tool, repairArguments(tool, args, member), call);
         return { ...resultOf(text, request), isError };
       });
     }
-    offer(server, member, WAIT_TOOL, wait);
+    offer(server, WAIT_TOOL, (args, request) => wait(repairArguments(WAIT_TOOL, args, member), request));
     return server;
   };
 
@@ -84,23 +77,4 @@ function describeNoMail({ client, name, inbox }: Member): string {
   const askers = isStalled && owes?.map((asker) => `"${asker}"`).join(", ");
   const reminder = askers && `You have yet to answer ${askers}: only link_send with reply_to does that.`;
   return ["No mail yet.", reminder, faultOf(client.state)?.message].filter(Boolean).join(" ");
-}
-
-/** Leaves the arguments to `repairArguments`, which accepts more than the schema does and explains more. */
-const UNCHECKED: jsonSchemaValidator = {
-  getValidator: () => (input) => ({ valid: true, data: input as never, errorMessage: undefined }),
-};
-
-/** The SDK turns what `run` or the repair throws into an error result. */
-function offer(
-  server: McpServer,
-  member: Member,
-  tool: Omit<Tool, "run">,
-  run: (args: Arguments, request: Request) => Promise<CallToolResult>,
-): void {
-  const { name, label, description, parameters, annotations } = tool;
-  const inputSchema = fromJsonSchema<Arguments>({ ...parameters }, UNCHECKED);
-  server.registerTool(name, { title: label, description, inputSchema, annotations }, (args, { mcpReq }) =>
-    run(repairArguments(tool, args, member), mcpReq),
-  );
 }
