@@ -57,9 +57,10 @@ export function asGuest<T>(
   });
 }
 
-/** The session of the agent in whose tool this command runs. Pi's bash tool sets it. */
+/** The session of the agent in whose tool this command runs. Pi and Codex each set a variable. */
 export function enclosingSession(): string | undefined {
-  return cut(process.env.PI_SESSION_ID ?? "", 200) || undefined;
+  const { PI_SESSION_ID, CODEX_THREAD_ID } = process.env;
+  return cut(PI_SESSION_ID ?? CODEX_THREAD_ID ?? "", 200) || undefined;
 }
 
 /** Makes one request in the group of `target`, and returns the hub's ruling. */
