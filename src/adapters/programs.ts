@@ -4,5 +4,5 @@ import type { OtherAgent, Program } from "./program.ts";
 export const PROGRAMS: Partial<Record<OtherAgent, () => Promise<Program>>> = {
   claude: async () => (await import("./claude/program.ts")).claude,
   // (Each adapter adds its own line.)
-  // codex: async () => (await import("./codex/program.ts")).codex,
+  codex: async () => (await import("./codex/program.ts")).codex,
 };
