@@ -50,7 +50,7 @@ export async function startTui(
   return screen;
 }
 
-const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
+export const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 export class Screen {
   readonly #socket: string;
