@@ -3,6 +3,5 @@ import type { OtherAgent, Program } from "./program.ts";
 /** Each loads only when it is needed. */
 export const PROGRAMS: Partial<Record<OtherAgent, () => Promise<Program>>> = {
   claude: async () => (await import("./claude/program.ts")).claude,
-  // (Each adapter adds its own line.)
   codex: async () => (await import("./codex/program.ts")).codex,
 };

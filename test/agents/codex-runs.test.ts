@@ -215,6 +215,21 @@ test("a subagent neither ends the run nor speaks for it", async ({ sandbox, star
   expect(await answer).toMatchObject([{ outcome: "finished", text: "The parent's reply" }]);
 });
 
+test("a cancel ends a subagent and its command", async ({ sandbox, cli, startScript }) => {
+  await startScript("host");
+  const w = await startCodex(sandbox, "w");
+  const command = longCommand(sandbox);
+  w.model.on("Delegate", call("spawn_agent", { message: "Subtask" }));
+  w.model.on("agent_id", hold());
+  w.model.on("Subtask", command.call);
+  const asking = cli.start("ask", "w", "Delegate");
+  await Promise.all([command.entered(), w.model.requests.find("agent_id")]);
+  asking.signal("SIGINT");
+  await command.ended();
+  await w.prompt("Hello");
+  expect(w.model.requests.items).toHaveLength(4);
+});
+
 test("a peer can compact it while it is idle, and it keeps its instructions", async ({
   sandbox,
   startScript,

@@ -68,6 +68,11 @@ export const Terminals = Type.Object({
   data: Type.Array(Type.Object({ itemId: Type.String(), processId: Type.String() })),
 });
 
+/** The newest first. */
+export const Turns = Type.Object({
+  data: Type.Array(Type.Object({ id: Type.String(), status: Type.String() })),
+});
+
 export const ConfigLayers = Type.Object({
   layers: Type.Array(Type.Object({ name: Type.Object({ type: Type.String() }), config: Type.Object({}) })),
 });

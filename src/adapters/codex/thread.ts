@@ -13,6 +13,7 @@ import {
   StatusEvent,
   Terminals,
   TurnEvent,
+  Turns,
   UsageEvent,
 } from "./protocol.ts";
 import type { Relay } from "./relay.ts";
@@ -83,7 +84,7 @@ export class Thread {
     };
   }
 
-  /** Ends the turn that is under way or about to start, with its commands. */
+  /** Ends the turn that is under way or about to start, with its commands and subagents. */
   interrupt(as: "interrupted" | "stopped"): void {
     if (!this.isBusy) return;
     this.interruptAs = as;
@@ -154,7 +155,10 @@ export class Thread {
     const { id, status, error } = read(TurnEvent, params, method).turn;
     const { turn = new Turn(id), interruptAs } = this;
     const end = endOf(status, error?.message, turn, interruptAs);
-    if (interruptAs) this.endCommands(turn);
+    if (interruptAs) {
+      this.endCommands(turn);
+      for (const threadId of turn.agents) this.endAgent(threadId);
+    }
     [this.turn, this.interruptAs, this.isStarting] = [undefined, undefined, false];
     this.error = end.is === "failed" ? end.reason : undefined;
     this.listener.turnEnded(end, turn);
@@ -166,6 +170,17 @@ export class Thread {
     this.call(method, {}, ({ result, error }) => {
       for (const { itemId, processId } of error ? [] : read(Terminals, result, method).data)
         if (items.has(itemId)) this.call("thread/backgroundTerminals/terminate", { processId });
+    });
+  }
+
+  private endAgent(threadId: string): void {
+    const method = "thread/turns/list";
+    this.call(method, { threadId, limit: 1 }, ({ result, error }) => {
+      const [last] = error ? [] : read(Turns, result, method).data;
+      if (last?.status !== "inProgress") return;
+      this.call("turn/interrupt", { threadId, turnId: last.id }, () =>
+        this.call("thread/backgroundTerminals/clean", { threadId }),
+      );
     });
   }
 }

@@ -22,6 +22,8 @@ export class Turn {
   readonly id: string;
   /** The ids of all its items. */
   readonly items = new Set<string>();
+  /** The threads of the subagents that it has dealt with. */
+  readonly agents = new Set<string>();
   tokens = 0;
   /** A review does not, which shows only when it refuses some. */
   takesInput = true;
@@ -57,6 +59,8 @@ export class Turn {
 
   completed(item: Item): void {
     this.tools.delete(item.id);
+    for (const id of [item.receiverThreadIds, item.agentThreadId].flat())
+      if (typeof id === "string") this.agents.add(id);
     if (item.type === "contextCompaction") this.isCompacting = false;
     else this.hasContent = true;
     if (item.type === "userMessage") this.reply = undefined;
