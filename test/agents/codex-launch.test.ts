@@ -133,6 +133,7 @@ test("an app-server that dies fails the task, and the member goes on with the ne
   w.model.on("First", hold());
   const answer = lead.ask("w", "First");
   await w.model.requests.find("First");
+  await w.shows("thinking");
   process.kill(
     Number.parseInt(w.processes().find((line) => line.includes(" app-server ")) as string, 10),
     "SIGKILL",
@@ -140,11 +141,7 @@ test("an app-server that dies fails the task, and the member goes on with the ne
   expect(await answer).toMatchObject([
     { outcome: "failed", text: expect.stringContaining("Its Codex ended") },
   ]);
-  await until(
-    () =>
-      lead.roster().some(({ name }) => name === "w") &&
-      w.processes().some((line) => line.includes(" app-server ")),
-  );
+  await w.shows("idle");
   expect(await lead.ask("w", "Second")).toMatchObject([{ outcome: "finished" }]);
 });
 

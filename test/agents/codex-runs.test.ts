@@ -158,6 +158,8 @@ test("a cancel and a stop each end the run and its command", async ({ sandbox, c
   await second.ended();
   expect(await answer).toMatchObject([{ outcome: "failed" }]);
   await w.screen.waitFor("Messages wait until `pi-link resume w`.");
+  await w.type("/new");
+  await w.screen.waitFor((screen) => screen.includes("Link paused") && !screen.includes("Second"));
   await cli.run(["resume", "w"]);
   await w.screen.waitFor("Link resumed.");
   expect(w.model.requests.items).toHaveLength(2);

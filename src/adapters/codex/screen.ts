@@ -47,6 +47,7 @@ export function absorb(
 /** Tells the person of a pause and of the agent's question, once each. */
 export class Notices {
   private readonly terminal: Terminal;
+  private thread: Thread | undefined;
   private pause: Pause | undefined;
   private ask: string | undefined;
 
@@ -61,6 +62,8 @@ export class Notices {
 
   refresh(thread: Thread): void {
     const { dispatcher, member, question } = this.terminal;
+    // Each thread has a transcript of its own.
+    if (thread !== this.thread) [this.thread, this.pause] = [thread, undefined];
     if (dispatcher.pause !== this.pause) show(thread, describePause(dispatcher.pause, member.name));
     if (question && question.ask !== this.ask)
       show(thread, `Your agent asks (ask ${question.ask}):\n${question.text}\nYour next prompt answers it.`);

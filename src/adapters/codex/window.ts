@@ -103,7 +103,8 @@ export class Window implements RelayListener, ToolHost {
 
   /**
    * Turns the TUI's first `thread/start` into a `thread/resume`. `codex resume --remote` would refuse
-   * the user's sandbox and approval flags, and exit if the thread is gone.
+   * the user's sandbox and approval flags, and exit if the thread is gone. The result holds the whole history,
+   * which Codex deprecates, but a TUI that believes its thread to be new would not fetch any.
    */
   private resume(relay: Relay, request: Request, threadId: string): void {
     const opened = (reply: Reply): void => this.opened(relay, request.method, reply);
