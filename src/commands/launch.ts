@@ -66,7 +66,7 @@ export default class Launch extends SessionCommand {
       throw new LinkError("usage", `Only Pi runs with no screen. Drop --headless, or use --agent pi.`);
     const cwd = process.cwd();
     await refuseIfOpen(config, readSavedSession(config, { agent, name, cwd })?.id);
-    await (await PROGRAMS[agent]?.())?.launch({ config, name, cwd, args: tail, ...settings });
+    await (await PROGRAMS[agent]()).launch({ config, name, cwd, args: tail, ...settings });
   }
 
   /** For a member of this project's team, shows its window if it may, or else moves to its directory. */
