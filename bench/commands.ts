@@ -5,11 +5,12 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { LIMITS } from "../src/link/base/limits.ts";
 import { CLI } from "../test/support/cli.ts";
+import { install } from "../test/support/copy.ts";
 import { hold } from "../test/support/model.ts";
 import { startPi } from "../test/support/pi.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { askIds, startScript, startTeam } from "../test/support/team.ts";
-import { compare, inSandbox, install, medians, medianTimes, type Row, timed } from "./measure.ts";
+import { compare, inSandbox, medians, medianTimes, type Row, timed } from "./measure.ts";
 import { flood, joinAs, startHub } from "./programs/link.ts";
 
 const ROUNDS = 11;

@@ -1,7 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { cpSync } from "node:fs";
-import { join } from "node:path";
-import { PROJECT_ROOT, Sandbox } from "../test/support/sandbox.ts";
+import { Sandbox } from "../test/support/sandbox.ts";
 
 /** One line of the report. Each topic's default export resolves to an array of these. */
 export interface Row {
@@ -63,14 +61,6 @@ export async function inSandbox<T>(work: (sandbox: Sandbox) => Promise<T>): Prom
   } finally {
     sandbox.dispose();
   }
-}
-
-/** This package as npm installs it, which starts sooner than a clone. Returns its folder. */
-export function install(sandbox: Sandbox): string {
-  const folder = join(sandbox.root, "node_modules/pi-link");
-  for (const path of ["package.json", "bin", "dist", "skills", "src", "node_modules/ws-npm"])
-    cpSync(join(PROJECT_ROOT, path), join(folder, path), { recursive: true });
-  return folder;
 }
 
 export function compare(work: string, ms: number, baseline: number, against: string, target = ""): Row {

@@ -2,11 +2,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { install } from "../test/support/copy.ts";
 import { call, hold } from "../test/support/model.ts";
 import { type Pi, type PiOptions, startPi } from "../test/support/pi.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { footerShows, numbers, startTeam } from "../test/support/team.ts";
-import { compare, inSandbox, install, medians, medianTimes, percentile, type Row, timed } from "./measure.ts";
+import { compare, inSandbox, medians, medianTimes, percentile, type Row, timed } from "./measure.ts";
 import { flood, joinAs } from "./programs/link.ts";
 
 /** Lets the last round's work end, so that each sample starts from rest. */

@@ -2,10 +2,11 @@
 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { install } from "../test/support/copy.ts";
 import { Project } from "../test/support/project.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { startShell } from "../test/support/tmux.ts";
-import { compare, inSandbox, install, medians, type Row, runNode, timed } from "./measure.ts";
+import { compare, inSandbox, medians, type Row, runNode, timed } from "./measure.ts";
 
 const POLL_MS = 20;
 

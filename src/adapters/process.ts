@@ -2,6 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { flushCompileCache } from "node:module";
 import { constants } from "node:os";
+import { compare } from "compare-versions";
 import spawn from "cross-spawn";
 import which from "which";
 import { LinkError } from "../link/base/errors.ts";
@@ -10,7 +11,7 @@ import { AGENTS } from "./program.ts";
 
 const VERSION_MS = 20_000;
 
-export function installCommand(agent: Agent): string {
+function installCommand(agent: Agent): string {
   return `npm install -g ${AGENTS[agent].npm}`;
 }
 
@@ -32,6 +33,17 @@ export function versionOf(program: string, env = process.env): string | undefine
     env,
   });
   return (status === 0 && /\d+\.\d+\.\d+/.exec(stdout)?.[0]) || undefined;
+}
+
+/** The agent's program and its version. Throws unless that is `oldest` or later. */
+export function requireVersion(agent: Agent, oldest: string): { program: string; version: string } {
+  const program = findProgram(agent);
+  const version = versionOf(program);
+  if (version && compare(version, oldest, ">=")) return { program, version };
+  const cause = version
+    ? `${AGENTS[agent].title} ${version} is too old: the link needs ${oldest}. Update it`
+    : `\`${agent} --version\` fails. Run it to see why, or reinstall`;
+  throw new LinkError("unsupported", `${cause}: ${installCommand(agent)}`);
 }
 
 /**

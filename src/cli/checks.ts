@@ -1,20 +1,17 @@
 import { existsSync } from "node:fs";
-import { findProgram, installCommand, versionOf } from "../adapters/process.ts";
+import { requireVersion, versionOf } from "../adapters/process.ts";
 import type { OtherAgent } from "../adapters/program.ts";
 import { PROGRAMS } from "../adapters/programs.ts";
 import { listSavedSessions } from "../adapters/saved.ts";
 import { type Config, readConfig } from "../link/base/config.ts";
 import { messageOf } from "../link/base/errors.ts";
-import { checkRuntime, isOlder } from "../link/base/runtime.ts";
+import { checkRuntime, OLDEST_PI } from "../link/base/runtime.ts";
 import { checkHub, checkPort, checkSecret, checkStore } from "./link-checks.ts";
 import { manifest } from "./package.ts";
 import { chooseCopy, findInstalledCopy } from "./pi/copies.ts";
 import { piContextOf } from "./sessions/command.ts";
 import { agentDirOf } from "./sessions/location.ts";
 import { showPath } from "./show.ts";
-
-const OLDEST_PI = "1.3";
-const INSTALL_PI = installCommand("pi");
 
 export interface Check {
   name: string;
@@ -72,12 +69,7 @@ function checkOwnRuntime(): string {
 }
 
 function checkPi(): string {
-  const pi = findProgram("pi");
-  const version = versionOf(pi);
-  if (!version)
-    throw new Error(`\`${showPath(pi)} --version\` fails. Run it to see why, or reinstall: ${INSTALL_PI}`);
-  if (isOlder(version, OLDEST_PI))
-    throw new Error(`Pi ${version} is older than ${OLDEST_PI}. Update it: ${INSTALL_PI}`);
+  const { program: pi, version } = requireVersion("pi", OLDEST_PI);
   // With this variable, a binary that Bun has compiled answers as that Bun.
   const inner = versionOf(pi, { ...process.env, BUN_BE_BUN: "1" });
   const bun = inner === version ? undefined : inner;

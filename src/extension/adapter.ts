@@ -6,8 +6,8 @@ import type {
   TurnEndEventResult,
 } from "@earendil-works/pi-coding-agent";
 import type { Adapter, Batch, Readiness, RunEnd } from "../link/agent/adapter.ts";
+import { capacityFor } from "../link/agent/capacity.ts";
 import type { Dispatcher } from "../link/agent/dispatcher.ts";
-import { LIMITS } from "../link/base/limits.ts";
 import type { Activity } from "./activity.ts";
 import { FreshRuns } from "./fresh.ts";
 import { type BatchMessage, batchMessage } from "./panel.ts";
@@ -16,10 +16,6 @@ import { entriesSince, isOnBranch, Receipts } from "./receipts.ts";
 import { hasReadOthers, usageOf, watchRuns } from "./runs.ts";
 import type { Scope } from "./scope.ts";
 
-/** On the safe side for prose and code in any language. */
-const BYTES_PER_TOKEN = 3;
-/** For a model that does not state its own. */
-const SMALL_WINDOW_TOKENS = 32_000;
 const FINISH = { polls: 200, ms: 25 };
 
 /** The terminal, as its adapter needs it. */
@@ -104,8 +100,7 @@ export class PiAdapter implements Adapter {
   }
 
   capacity(): number {
-    const window = this.scope.ctx.model?.contextWindow || SMALL_WINDOW_TOKENS;
-    return Math.floor(window * LIMITS.batchShare * BYTES_PER_TOKEN);
+    return capacityFor(this.scope.ctx.model?.contextWindow);
   }
 
   deliver(batch: Batch): void {

@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, type ExtensionContext, VERSION } from "@earendil-works/pi-coding-agent";
+import { isOlder, OLDEST_PI } from "../link/base/runtime.ts";
 import { renderLinkTools } from "./calls.ts";
 import { findPlace, type Place, passOn } from "./carry-over.ts";
 import { COMMANDS, type CommandName } from "./commands.ts";
@@ -40,11 +41,10 @@ function register(pi: ExtensionAPI): void {
   pi.registerFlag("link-name", { type: "string", description: "Join the link under this name" });
   pi.registerFlag("link-role", { type: "string", description: "This agent's role in its team" });
 
-  const [major = 0, minor = 0] = String(VERSION).split(".").map(Number);
-  if (major < 1 || (major === 1 && minor < 3)) {
+  if (isOlder(String(VERSION), OLDEST_PI)) {
     warnOnce(
       pi,
-      `pi-link needs Pi 1.3 or later, and this is ${VERSION}. The link is off: update Pi to use it.`,
+      `pi-link needs Pi ${OLDEST_PI} or later, and this is ${VERSION}. The link is off: update Pi to use it.`,
     );
     return;
   }
@@ -92,7 +92,7 @@ async function orWarn(ctx: ExtensionContext, work: () => Promise<void>): Promise
 
 function explain(error: unknown): string {
   const [cause] = String(error instanceof Error ? error.message : error).split("\n");
-  return `pi-link cannot run in this Pi: ${cause}. The link is off: use Pi 1.3 or later from @earendil-works.`;
+  return `pi-link cannot run in this Pi: ${cause}. The link is off: use Pi ${OLDEST_PI} or later from @earendil-works.`;
 }
 
 function warnOnce(pi: ExtensionAPI, warning: string): void {

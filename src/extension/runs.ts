@@ -80,9 +80,8 @@ export function usageOf(entries: readonly SessionEntry[]): Usage {
   const total = { tokens: 0, cost: 0 };
   for (const entry of entries) {
     if (entry.type !== "message" || entry.message.role !== "assistant") continue;
-    // A provider may report anything, and the hub would refuse the whole report.
-    total.tokens += Math.max(0, Math.round(entry.message.usage.totalTokens) || 0);
-    total.cost += Math.max(0, entry.message.usage.cost.total || 0);
+    total.tokens += entry.message.usage.totalTokens || 0;
+    total.cost += entry.message.usage.cost.total || 0;
   }
   return total;
 }

@@ -1,40 +1,28 @@
 import { describe } from "vitest";
 import { startClaude } from "../support/claude.ts";
-import { keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
-import { call, hold } from "../support/model.ts";
+import { HeldRuns, keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
+import { call } from "../support/model.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";
 
 async function claude(sandbox: Sandbox): Promise<Reader> {
   const w = await startClaude(sandbox, "w");
   const { requests } = w.model;
-  const replies = new Map<object, ReturnType<typeof hold>>();
-  let from = requests.items.length;
-  let open: ReturnType<typeof hold> | undefined;
   let isPaused = true;
-  w.model.script = (request) => {
-    if (!request.unanswered.includes("[Link:")) return undefined;
-    replies.set(request, hold());
-    return replies.get(request);
-  };
+  const runs = new HeldRuns(w.model);
   await w.prompt("/link-pause");
   await w.screen.waitFor("paused: by hand");
   const use = async (tool: string, args: object) => {
     const result = requests.next(({ messages }) => messages.some(({ role }) => role === "tool"));
-    if (open) open.release(call(tool, args));
-    else await w.prompt("Go", call(tool, args));
-    open = undefined;
+    if (!runs.release(call(tool, args))) await w.prompt("Go", call(tool, args));
     return result;
   };
   return {
     async read() {
-      open?.release();
+      runs.release();
       if (isPaused) await w.prompt("/link-resume");
       isPaused = false;
-      const request = await requests.find("[Link:", { from });
-      from = requests.items.indexOf(request) + 1;
-      await until(() => replies.has(request));
-      open = replies.get(request);
+      const request = await runs.next();
       return readingOf(request.unanswered.slice(request.unanswered.indexOf("[Link:")));
     },
     send: (to, message, reply_to) => use("link_send", { to, message, reply_to }),
@@ -42,7 +30,7 @@ async function claude(sandbox: Sandbox): Promise<Reader> {
     async isTold(text) {
       await until(async () => !(await w.screen.capture()).includes("esc to interrupt"));
       await w.prompt("What is new?");
-      return (await requests.find(text, { from })).unanswered.includes(text);
+      return (await requests.find(text)).unanswered.includes(text);
     },
     quit: () => w.kill("SIGKILL"),
   };

@@ -1,26 +1,13 @@
-import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { launchLine, prepareClaude, setUpClaude, startClaude } from "../support/claude.ts";
 import { CLI } from "../support/cli.ts";
+import { install } from "../support/copy.ts";
 import { call, hold } from "../support/model.ts";
 import { Project } from "../support/project.ts";
-import { PROJECT_ROOT, type Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";
 import { bash, isRunning, test } from "./claude-fixtures.ts";
-
-/** A copy of the package with only the files that it ships. Returns its folder. */
-function install(sandbox: Sandbox): string {
-  const folder = join(sandbox.root, "package");
-  const { files } = JSON.parse(readFileSync(join(PROJECT_ROOT, "package.json"), "utf8"));
-  for (const path of [
-    "package.json",
-    "node_modules/ws-npm",
-    ...files.filter((each) => !each.startsWith("!")),
-  ])
-    cpSync(join(PROJECT_ROOT, path), join(folder, path), { recursive: true });
-  return folder;
-}
 
 test("the same command resumes its session, also one that is empty or was cleared", async ({ startPair }) => {
   const { lead, w, shows } = await startPair();

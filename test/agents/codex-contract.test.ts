@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CLI } from "../support/cli.ts";
 import { startCodex } from "../support/codex.ts";
-import { keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
-import { call, hold } from "../support/model.ts";
+import { HeldRuns, keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
+import { call } from "../support/model.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";
 
@@ -18,35 +18,23 @@ function savedThreads({ home }: Sandbox): string {
 
 async function codex(sandbox: Sandbox): Promise<Reader> {
   const model = sandbox.model.of("w");
-  const replies = new Map<object, ReturnType<typeof hold>>();
-  let from = model.requests.items.length;
-  let open: ReturnType<typeof hold> | undefined;
-  model.script = (request) => {
-    if (!request.unanswered.includes("[Link:")) return undefined;
-    replies.set(request, hold());
-    return replies.get(request);
-  };
+  const runs = new HeldRuns(model);
   const w = await startCodex(sandbox, "w");
   const control = (action: string) => sandbox.run("node", [CLI, action, "w"]);
   // Mail waits for the first `read`, unless some has been waiting for this launch.
-  let isPaused = from === 0;
+  let isPaused = model.requests.items.length === 0;
   if (isPaused) await control("stop");
   const use = async (tool: string, args: object) => {
     const result = model.requests.next(({ unanswered }) => unanswered.startsWith("Wall time"));
-    if (open) open.release(call(tool, args));
-    else await w.prompt("Go", call(tool, args));
-    open = undefined;
+    if (!runs.release(call(tool, args))) await w.prompt("Go", call(tool, args));
     return result;
   };
   return {
     async read() {
-      open?.release();
+      runs.release();
       if (isPaused) await control("resume");
       isPaused = false;
-      const request = await model.requests.find("[Link:", { from });
-      from = model.requests.items.indexOf(request) + 1;
-      await until(() => replies.has(request));
-      open = replies.get(request);
+      const request = await runs.next();
       // A thread that resumes may end in an older batch that had no reply.
       return readingOf(request.text);
     },

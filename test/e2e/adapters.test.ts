@@ -1,7 +1,7 @@
 import { describe } from "vitest";
-import { keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
+import { HeldRuns, keepsTheContract, type Reader, readingOf } from "../support/contract.ts";
 import { connectMcp } from "../support/mcp.ts";
-import { call, hold } from "../support/model.ts";
+import { call } from "../support/model.ts";
 import { startPi } from "../support/pi.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { startScript } from "../support/team.ts";
@@ -9,38 +9,26 @@ import { until } from "../support/wait.ts";
 
 async function pi(sandbox: Sandbox): Promise<Reader> {
   const w = await startPi(sandbox, "w");
-  const replies = new Map<object, ReturnType<typeof hold>>();
-  let from = w.model.requests.items.length;
-  let open: ReturnType<typeof hold> | undefined;
   await w.slash("/link-pause");
   // A session that has a file acknowledges at once.
   await w.run("Hello");
-  w.model.script = (request) => {
-    if (!request.unanswered.includes("[Link:")) return undefined;
-    replies.set(request, hold());
-    return replies.get(request);
-  };
+  const runs = new HeldRuns(w.model);
   const use = async (tool: string, args: object) => {
     const result = w.toolResults.next();
-    if (open) open.release(call(tool, args));
-    else await w.prompt("Go", call(tool, args));
-    open = undefined;
+    if (!runs.release(call(tool, args))) await w.prompt("Go", call(tool, args));
     return result;
   };
   return {
     async read() {
-      open?.release();
+      runs.release();
       await w.prompt("/link-resume");
-      const request = await w.model.requests.find("[Link:", { from });
-      from = w.model.requests.items.indexOf(request) + 1;
-      await until(() => replies.has(request));
-      open = replies.get(request);
+      const request = await runs.next();
       return readingOf(request.unanswered);
     },
     send: (to, message, reply_to) => use("link_send", { to, message, reply_to }),
     ask: (to, message) => use("link_ask", { to, message }),
     isTold(text) {
-      open?.release(" ");
+      runs.release(" ");
       return until(async () => JSON.stringify(await w.entries()).includes(text));
     },
     quit: () => w.child.kill(),

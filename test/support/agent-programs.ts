@@ -6,9 +6,11 @@ import type { Sandbox } from "./sandbox.ts";
 
 export const AGENTS_FOLDER = resolve(import.meta.dirname, "../../.runtimes/agents");
 
+export const hasOnlyLoopback = (): boolean => Object.keys(networkInterfaces()).join() === "lo";
+
 /** Puts our own copy of a program first on the sandbox's PATH. */
 export function provide(sandbox: Sandbox, program: "claude" | "codex" | "opencode"): void {
-  if (Object.keys(networkInterfaces()).join() !== "lo")
+  if (!hasOnlyLoopback())
     throw new Error(`${program} may run only where there is nothing but loopback. Use npm run test:agents.`);
   try {
     symlinkSync(join(AGENTS_FOLDER, "node_modules/.bin", program), join(sandbox.root, "bin", program));

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
+import { hold, type ModelRequest, type Reply, type TerminalModel } from "./model.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { askIds, messagesIn, numbers } from "./team.ts";
 import { until } from "./wait.ts";
@@ -123,4 +124,40 @@ export function keepsTheContract(start: (sandbox: Sandbox) => Promise<Reader>, m
     const whole = path ? readFileSync(path, "utf8") : text;
     expect(helpers.map(({ name }) => whole.includes(report(name)))).toEqual([true, true]);
   });
+}
+
+/** An agent's scripted model that stays in each run that mail starts, until it is told what to do there. */
+export class HeldRuns {
+  readonly #model: TerminalModel;
+  readonly #replies = new Map<object, ReturnType<typeof hold>>();
+  #from: number;
+  #open: ReturnType<typeof hold> | undefined;
+
+  constructor(model: TerminalModel) {
+    this.#model = model;
+    this.#from = model.requests.items.length;
+    model.script = (request) => {
+      if (!request.unanswered.includes("[Link:")) return undefined;
+      this.#replies.set(request, hold());
+      return this.#replies.get(request);
+    };
+  }
+
+  /** The next request that has mail. */
+  async next(): Promise<ModelRequest> {
+    const { requests } = this.#model;
+    const request = await requests.find("[Link:", { from: this.#from });
+    this.#from = requests.items.indexOf(request) + 1;
+    await until(() => this.#replies.has(request));
+    this.#open = this.#replies.get(request);
+    return request;
+  }
+
+  /** Gives the reply to the run that is held. False if there is none. */
+  release(reply?: Reply): boolean {
+    const open = this.#open;
+    this.#open = undefined;
+    open?.release(reply);
+    return open !== undefined;
+  }
 }

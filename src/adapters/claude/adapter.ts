@@ -1,12 +1,11 @@
 import type { Adapter, Batch, Readiness } from "../../link/agent/adapter.ts";
+import { capacityFor } from "../../link/agent/capacity.ts";
 import type { Activity } from "../../link/agent/presence.ts";
 import { TOOLS } from "../../link/agent/tools.ts";
-import { LIMITS } from "../../link/base/limits.ts";
 import { Terminal, type TerminalOptions } from "../terminal.ts";
 import type { Command, Event, EventOf, Replies, Session } from "./protocol.ts";
 import { Turn } from "./turn.ts";
 
-const BYTES_PER_TOKEN = 3;
 const AFTER_ESC = "after Esc, until its user types";
 /** The origins of a prompt that a person typed, here or by Remote Control. */
 const HUMAN = ["composer", "bridge"];
@@ -60,7 +59,7 @@ export class ClaudeAdapter implements Adapter {
   }
 
   capacity(): number {
-    return Math.floor(this.session.window * LIMITS.batchShare * BYTES_PER_TOKEN);
+    return capacityFor(this.session.window);
   }
 
   deliver(batch: Batch): void {

@@ -1,4 +1,5 @@
 // The mod's child. It reads events on stdin, writes commands to stdout, and says on stderr why it failed.
+import split from "split2";
 import { messageOf } from "../../link/base/errors.ts";
 import { printableLine } from "../../link/base/text.ts";
 import { decoder } from "../../link/protocol/decoder.ts";
@@ -43,12 +44,7 @@ async function leave(error?: unknown): Promise<void> {
   else process.exit(0);
 }
 
-let partial = "";
-process.stdin.setEncoding("utf8").on("data", (text: string) => {
-  const lines = (partial + text).split("\n");
-  partial = lines.pop() ?? "";
-  for (const line of lines) if (!isLeaving) receive(line).catch(leave);
-});
+process.stdin.pipe(split()).on("data", (line: string) => isLeaving || receive(line).catch(leave));
 // Claude Code was killed, or its window closed.
 process.stdin.on("close", () => leave());
 process.stdout.on("error", () => leave());

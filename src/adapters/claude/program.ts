@@ -1,7 +1,7 @@
 import spawn from "cross-spawn";
 import { TOOLS } from "../../link/agent/tools.ts";
 import { LinkError } from "../../link/base/errors.ts";
-import { become, findProgram, installCommand, versionOf } from "../process.ts";
+import { become, findProgram, requireVersion } from "../process.ts";
 import type { Launch, Program } from "../program.ts";
 import { readSavedSession } from "../saved.ts";
 import type { MemberOptions } from "./adapter.ts";
@@ -48,14 +48,7 @@ export const claude: Program = {
 
 /** Returns the version. */
 function requireMods(cwd: string, flags: readonly string[]): string {
-  const version = versionOf(findProgram("claude"));
-  if (!version || version.localeCompare(OLDEST, "en", { numeric: true }) < 0) {
-    const fault = version ? `Claude Code ${version} is too old` : "`claude --version` fails";
-    throw new LinkError(
-      "unsupported",
-      `${fault}. A member needs ${OLDEST} or later: ${installCommand("claude")}`,
-    );
-  }
+  const { version } = requireVersion("claude", OLDEST);
   const offSwitch = findOffSwitch(cwd, flags);
   if (offSwitch) {
     throw new LinkError(

@@ -58,7 +58,6 @@ export class Turn {
   usageOf({ usage }: EventOf<"turn_end">, costNow = 0): Usage {
     const cached = usage ? usage.cache_read_input_tokens + usage.cache_creation_input_tokens : 0;
     const tokens = usage ? usage.input_tokens + usage.output_tokens + cached : 0;
-    // A provider may report anything, and the hub would refuse the whole report.
-    return { tokens: Math.max(0, Math.round(tokens)), cost: Math.max(0, costNow - this.costBefore) };
+    return { tokens, cost: costNow - this.costBefore };
   }
 }

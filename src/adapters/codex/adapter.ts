@@ -1,4 +1,5 @@
 import type { Adapter, Batch, Readiness, RunEnd } from "../../link/agent/adapter.ts";
+import { capacityFor } from "../../link/agent/capacity.ts";
 import type { Dispatcher } from "../../link/agent/dispatcher.ts";
 import { coalesce, systemClock } from "../../link/base/clock.ts";
 import { LIMITS } from "../../link/base/limits.ts";
@@ -9,10 +10,6 @@ import { absorb, Notices, show } from "./screen.ts";
 import { Thread, type ThreadListener } from "./thread.ts";
 import { SERVER_NAME } from "./tools.ts";
 import { isTool, type Turn } from "./turn.ts";
-
-const BYTES_PER_TOKEN = 3;
-/** Codex states a model's window only after its first reply. */
-const SMALL_WINDOW_TOKENS = 32_000;
 
 export type AdapterOptions = Omit<TerminalOptions, "session" | "warn">;
 
@@ -49,8 +46,7 @@ export class CodexAdapter implements Adapter, ThreadListener {
   }
 
   capacity(): number {
-    const window = this.thread.context?.window ?? SMALL_WINDOW_TOKENS;
-    return Math.floor(window * LIMITS.batchShare * BYTES_PER_TOKEN);
+    return capacityFor(this.thread.context?.window);
   }
 
   deliver(batch: Batch): void {

@@ -1,5 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
+import split from "split2";
 import type { Message, Params, Reply } from "./protocol.ts";
 
 /** How long it may take to save its threads and end its commands, once its input has closed. */
@@ -25,15 +26,10 @@ export class AppServer {
   constructor({ program, args, env, cwd }: Command, listener: (message: Message, line: string) => void) {
     this.child = spawn(program, ["app-server", ...args], { env, cwd });
     const { stdin, stdout, stderr } = this.child;
-    let [partial, complaints] = ["", ""];
+    let complaints = "";
     // Its exit says more than a broken pipe does.
     stdin.on("error", () => {});
-    stdout.setEncoding("utf8").on("data", (chunk: string) => {
-      const [first, ...rest] = chunk.split("\n");
-      const lines = [partial + first, ...rest];
-      partial = lines.pop() as string;
-      for (const line of lines) this.receive(line, listener);
-    });
+    stdout.pipe(split()).on("data", (line: string) => this.receive(line, listener));
     stderr.setEncoding("utf8").on("data", (chunk: string) => {
       complaints = (complaints + chunk).slice(-STDERR_CHARS);
     });

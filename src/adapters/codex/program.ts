@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { WebSocketServer } from "ws-npm";
 import { LinkError } from "../../link/base/errors.ts";
-import { findProgram, installCommand, runInForeground, versionOf } from "../process.ts";
+import { requireVersion, runInForeground } from "../process.ts";
 import type { Launch, Program } from "../program.ts";
 import type { Command } from "./app-server.ts";
 import { flagsOf } from "./flags.ts";
@@ -37,14 +37,7 @@ export const codex: Program = {
 function findCodex(): { program: string; version: string } {
   if (process.platform === "win32")
     throw new LinkError("unsupported", "Codex is linked through a Unix socket. Use WSL, or `pi-link mcp`.");
-  const program = findProgram("codex");
-  const version = versionOf(program);
-  if (version && version.localeCompare(OLDEST_VERSION, "en", { numeric: true }) >= 0)
-    return { program, version };
-  const cause = version
-    ? `Codex ${version} is too old: the link needs ${OLDEST_VERSION}`
-    : "`codex --version` fails";
-  throw new LinkError("unsupported", `${cause}. Update it with: ${installCommand("codex")}`);
+  return requireVersion("codex", OLDEST_VERSION);
 }
 
 async function launchIn(folder: string, launch: Launch): Promise<void> {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import spawn from "cross-spawn";
+import split from "split2";
 import { exitCodeOf, findProgram } from "../../adapters/process.ts";
 import { isRecord, parseRecord } from "../sessions/json.ts";
 
 const DIALOGS = ["select", "confirm", "input", "editor"];
-const LINE_FEED = 0x0a;
 
 /** Runs Pi in RPC mode until it ends or a signal comes, and logs what its screen would have told a person. */
 export async function runHeadless(args: string[], log: (line: string) => void): Promise<void> {
@@ -20,8 +20,9 @@ export async function runHeadless(args: string[], log: (line: string) => void): 
   const closed = once(pi, "close");
   pi.stdin?.on("error", () => {});
 
-  for await (const line of linesOf(pi.stdout as AsyncIterable<Buffer>)) {
-    const { type, method, id, message, title, error } = parseRecord(line) ?? {};
+  // Node's readline would also split at U+2028, which JSON leaves as it is.
+  for await (const line of pi.stdout?.pipe(split()) ?? []) {
+    const { type, method, id, message, title, error } = parseRecord(Buffer.from(line)) ?? {};
     if (type === "extension_error") log(`An extension failed: ${error}`);
     else if (type === "message_end" && isRecord(message) && message.stopReason === "error")
       log(`The model failed: ${message.errorMessage}`);
@@ -33,16 +34,4 @@ export async function runHeadless(args: string[], log: (line: string) => void): 
   }
   await closed;
   process.exitCode = exitCodeOf(pi);
-}
-
-/** Node's readline would also split at U+2028, which JSON leaves as it is. */
-async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const parts: Buffer[] = [];
-  for await (let chunk of chunks) {
-    for (let end = chunk.indexOf(LINE_FEED); end >= 0; end = chunk.indexOf(LINE_FEED)) {
-      yield Buffer.concat([...parts.splice(0), chunk.subarray(0, end)]);
-      chunk = chunk.subarray(end + 1);
-    }
-    parts.push(chunk);
-  }
 }

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { rmSync } from "node:fs";
+import { compare } from "compare-versions";
 import which from "which";
 import { runInForeground } from "../../adapters/process.ts";
 import { type Config, DEFAULT_PORT } from "../../link/base/config.ts";
 import { LinkError } from "../../link/base/errors.ts";
-import { isOlder } from "../../link/base/runtime.ts";
 import type { TeamRecord } from "./record.ts";
 import { type Invocation, startCommand } from "./start-script.ts";
 
@@ -38,7 +38,7 @@ export function tmuxFault(): string | undefined {
   if (!which.sync("tmux", { nothrow: true }))
     return `A team runs in tmux, which is not on PATH. Get it with ${get}.`;
   const version = /\d+\.\d+/.exec(spawnSync("tmux", ["-V"], { encoding: "utf8" }).stdout ?? "")?.[0];
-  if (version && isOlder(version, OLDEST_TMUX))
+  if (version && compare(version, OLDEST_TMUX, "<"))
     return `A team needs tmux ${OLDEST_TMUX}, and this is ${version}. Update it.`;
   return undefined;
 }

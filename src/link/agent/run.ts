@@ -41,7 +41,7 @@ export class Run {
 
   /** Resolves once the hub has ruled, and so has sent any reminder. */
   end(end: RunEnd, usage?: Usage): Promise<unknown> {
-    return this.report({ ...endingOf(end), usage });
+    return this.report({ ...endingOf(end), usage: usage && withinLimits(usage) });
   }
 
   private report(ending: Ending): Promise<unknown> {
@@ -50,6 +50,11 @@ export class Run {
     const report = { type: "run_end", id: member.newId(), task, run, ...ending, marked, read } as const;
     return member.submit(report, true).routes.catch(() => {});
   }
+}
+
+/** A provider may report anything, and the hub would refuse the whole report. */
+function withinLimits({ tokens, cost }: Usage): Usage {
+  return { tokens: Math.max(0, Math.round(tokens) || 0), cost: Math.max(0, cost || 0) };
 }
 
 function endingOf(end: RunEnd): Ending {

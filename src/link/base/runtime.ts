@@ -1,8 +1,10 @@
 import { LinkError } from "./errors.ts";
 
+export const OLDEST_PI = "1.3";
 /** The first with `node:sqlite`, and on which `ws` runs. */
 const OLDEST_BUN = "1.4";
 
+/** By the standard collator, as this must work before any package has loaded. */
 export function isOlder(version: string, oldest: string): boolean {
   return version.localeCompare(oldest, "en", { numeric: true }) < 0;
 }
