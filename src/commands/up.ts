@@ -5,7 +5,7 @@ import { LinkCommand } from "../cli/command.ts";
 import { showPath } from "../cli/show.ts";
 import { style } from "../cli/style.ts";
 import type { Arrival } from "../cli/team/arrivals.ts";
-import { readTeam, requireMember, STARTER, type Team } from "../cli/team/file.ts";
+import { readTeam, requireMember, starterFor, type Team } from "../cli/team/file.ts";
 import { type Report, startMembers } from "../cli/team/start.ts";
 import { timeoutFlag } from "../cli/waiting.ts";
 import { readConfig } from "../link/base/config.ts";
@@ -80,7 +80,7 @@ function requireTeam(): Team {
   }
   throw new LinkError(
     "no_team",
-    `This project has no team yet. Save this as ${showPath(path)}, and run it again:\n\n${STARTER}`,
+    `This project has no team yet. Save this as ${showPath(path)}, and run it again:\n\n${starterFor(project)}`,
   );
 }
 

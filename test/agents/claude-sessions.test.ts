@@ -102,6 +102,15 @@ test("a team file sets its role, model, effort and tools, and `down` ends it", a
   await until(() => !isRunning(pid));
 });
 
+test("the left arrow does not move it to a daemon", async ({ startPair }) => {
+  const { lead, w } = await startPair();
+  await lead.ask("w", "First");
+  expect(await w.screen.capture()).not.toContain("for agents");
+  await w.screen.press("Left");
+  expect(await lead.ask("w", "Second")).toMatchObject([{ outcome: "finished" }]);
+  expect(lead.roster().map(({ name }) => name)).toEqual(["lead", "w"]);
+});
+
 test("it joins beside the MCP server that its user has set up", async ({ startPair }) => {
   const mcpServers = { "pi-link": { command: "node", args: [CLI, "mcp", "--name", "old"] } };
   const { lead, w } = await startPair({ flags: `--mcp-config '${JSON.stringify({ mcpServers })}'` });

@@ -7,7 +7,7 @@ const flags = (launch: Partial<Launch>) => flagsOf({ args: [], ...launch } as La
 test("the app-server gets the configuration, with the user's last", () => {
   const args = ["-c", 'model="own"', "-mgpt", "--enable", "x", "-s", "read-only", "--", "-c"];
   const settings = ['--config=model="team"', '--config=model_reasoning_effort="none"'];
-  expect(flags({ model: "team", thinking: "off", args })).toEqual({
+  expect(flags({ model: "team", thinking: "off", args })).toMatchObject({
     tui: [...settings, ...args],
     server: [...settings, '--config=model="own"', "--enable=x"],
     profile: undefined,

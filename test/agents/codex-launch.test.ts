@@ -6,6 +6,7 @@ import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
 import { Codex, setUpCodex, startCodex } from "../support/codex.ts";
 import { call, hold } from "../support/model.ts";
+import { Project } from "../support/project.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { until } from "../support/wait.ts";
 
@@ -46,6 +47,42 @@ test("the same command resumes the thread that was last on screen", async ({ san
   const { messages, system } = await w.model.requests.find("Third");
   expect(JSON.stringify(messages)).toMatch(/Second.*Third/);
   expect(system).toContain("`sandbox_mode` is `read-only`");
+});
+
+test("a thread keeps its sandbox when it resumes, unless the launch sets another", async ({
+  sandbox,
+  startScript,
+}) => {
+  const lead = await startScript("lead");
+  const w = await Codex.open(sandbox, "w");
+  const modes = [];
+  for (const flags of [["-s", "read-only"], [], ["-c", "sandbox_mode=workspace-write"]]) {
+    await w.launch(flags);
+    await lead.ask("w", "Task");
+    modes.push(w.model.requests.last?.system.match(/(?<=`sandbox_mode` is `)[\w-]+/g)?.at(-1));
+    await w.close();
+  }
+  expect(modes).toEqual(["read-only", "read-only", "workspace-write"]);
+});
+
+test("a peer's text loads no skill, and arrives whole", async ({ sandbox, startScript }) => {
+  const skill = "---\nname: deploy\ndescription: Deploy\n---\nThe steps to deploy";
+  writeFileSync(join(sandbox.dir(".agents/skills/deploy"), "SKILL.md"), skill);
+  const lead = await startScript("lead");
+  const w = await startCodex(sandbox, "w");
+  await lead.ask("w", 'Review: echo "$HOME $deploy"');
+  const { body, text } = await w.model.requests.find("Review");
+  expect(JSON.stringify(body)).not.toContain("The steps to deploy");
+  expect(text.replaceAll("\n", "")).toContain('echo "$HOME $deploy"');
+});
+
+test("it quits when its team goes down, even outside tmux", async ({ sandbox }) => {
+  const project = new Project(sandbox, ".", { name: "shop", members: { w: { agent: "codex" } } });
+  const w = await Codex.open(sandbox, "w@shop");
+  await project.cli(["up"], { env: { PATH: join(sandbox.root, "bin") } });
+  await w.launch();
+  expect(await project.json("down")).toEqual({ ended: ["w@shop"] });
+  await until(() => w.processes().length + socketFolders(w).length === 0);
 });
 
 test("the user's flags, profile and instructions hold in the runs that mail starts", async ({

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "vitest";
-import { memberOf, readTeam, STARTER } from "../../src/cli/team/file.ts";
+import { memberOf, readTeam, starterFor } from "../../src/cli/team/file.ts";
 import { TeamFile } from "../../src/cli/team/schema.ts";
 import { projectOf } from "../../src/link/net/project.ts";
 import { Project } from "../support/project.ts";
@@ -15,7 +15,7 @@ test("a file with a byte-order mark and CRLF gives numbered members, named after
   sandbox,
 }) => {
   const project = new Project(sandbox, ".my shop.v2");
-  project.write(".pi/team.json", `\ufeff${STARTER.replaceAll("\n", "\r\n")}\r\n\r\n`);
+  project.write(".pi/team.json", `\ufeff${starterFor(project.dir).replaceAll("\n", "\r\n")}\r\n\r\n`);
   const team = readTeam(project.dir);
   expect(team.members.map(({ address }) => address)).toEqual(
     ["lead", "dev-1", "dev-2", "reviewer"].map((name) => `${name}@my-shop-v2`),
@@ -64,7 +64,7 @@ test("with no file, up prints one to start from", async ({ sandbox }) => {
   const { code, stderr } = await new Project(sandbox, "shop").cli(["up"]);
   expect([code, stderr]).toEqual([
     1,
-    expect.stringContaining(`~/work/shop/.pi/team.json, and run it again:\n\n${STARTER}`),
+    expect.stringContaining(`~/work/shop/.pi/team.json, and run it again:\n\n${starterFor("shop")}`),
   ]);
 });
 

@@ -70,7 +70,9 @@ test("a team pools reviewed work, goes down, and comes back with its sessions, r
   const [dev, reviewer] = await Promise.all(
     ["Sent before", "Sent meanwhile"].map((text) => requests.find(text, { from })),
   );
-  expect(dev.system).toContain("Your role in the team: Build it.");
+  expect(dev.system).toContain(
+    "Your role in the team: [in a worktree, on the git branch pi-link/shop/dev-1] Build it.",
+  );
   expect(reviewer.messages.some(({ text }) => text.includes("looks good"))).toBe(true);
   team.on("Who", call("link_list"));
   project.type("lead", "Who");

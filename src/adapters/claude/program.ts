@@ -42,7 +42,9 @@ export const claude: Program = {
     ];
     const member: MemberOptions = { config, name, cwd, role };
     const PI_LINK_CLAUDE = JSON.stringify([process.execPath, "--no-warnings", CHILD, JSON.stringify(member)]);
-    await become("claude", [...ours, ...args], { ...process.env, PI_LINK_CLAUDE });
+    // That view moves the session into a daemon, where the mod would join again, and outlive the window.
+    const env = { ...process.env, PI_LINK_CLAUDE, CLAUDE_CODE_DISABLE_AGENT_VIEW: "1" };
+    await become("claude", [...ours, ...args], env);
   },
 };
 

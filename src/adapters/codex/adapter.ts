@@ -42,7 +42,7 @@ export class CodexAdapter implements Adapter, ThreadListener {
   }
 
   readiness(): Readiness {
-    return this.thread.isBusy ? "busy" : "idle";
+    return this.thread.isBusy || !this.thread.skills.areKnown ? "busy" : "idle";
   }
 
   capacity(): number {
@@ -60,6 +60,11 @@ export class CodexAdapter implements Adapter, ThreadListener {
 
   stop(): void {
     this.thread.interrupt("stopped");
+  }
+
+  /** The launcher passes this signal on to the TUI, and then cleans up. */
+  quit(): void {
+    process.kill(process.pid, "SIGTERM");
   }
 
   async compact(instructions: string | undefined): Promise<void> {
@@ -200,7 +205,7 @@ export class CodexAdapter implements Adapter, ThreadListener {
 
   private inputOf(batch: Batch): Params {
     this.sent.set(batch.id, batch);
-    return { clientUserMessageId: batch.id, input: [{ type: "text", text: batch.text }] };
+    return { clientUserMessageId: batch.id, input: this.thread.skills.inputOf(batch.text) };
   }
 
   /** Codex adds this as a developer message whenever it changes, and the user's own instructions stay. */

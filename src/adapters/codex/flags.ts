@@ -19,7 +19,16 @@ const OPTIONS = {
 
 const FOR_SERVER = new Set(["config", "enable", "disable"]);
 
+/** The parameters of a thread's permissions, with the flags and the keys of configuration that set them. */
+const PERMISSIONS: [parameters: string[], setBy: RegExp][] = [
+  [["sandbox", "permissions"], /^(sandbox(_mode)?|default_permissions)$/],
+  [["approvalPolicy", "approvalsReviewer"], /^(ask-for-approval|approval_policy|approvals_reviewer)$/],
+];
+const SETS_ALL = /^(dangerously-bypass-approvals-and-sandbox|yolo|approve-for-me)$/;
+
 export interface Flags {
+  /** The names of the flags, and the keys that `--config` gives. */
+  given: string[];
   tui: string[];
   /** A TUI passes only some of its configuration on to a remote app-server, so that gets these too. */
   server: string[];
@@ -39,10 +48,19 @@ export function flagsOf({ model, thinking, tools, args }: Launch): Flags {
   const options = tokens.flatMap((token) =>
     token.kind === "option" && token.value ? { name: token.name, value: token.value.replace(/^=/, "") } : [],
   );
+  const keys = options.flatMap(({ name, value }) => (name === "config" ? value.replace(/\s*=.*/s, "") : []));
   return {
+    given: [...tokens.flatMap((token) => (token.kind === "option" ? token.name : [])), ...keys],
     tui,
     server: options.filter(({ name }) => FOR_SERVER.has(name)).map(({ name, value }) => `--${name}=${value}`),
     profile: options.find(({ name }) => name === "profile")?.value,
     choosesThread: positionals[0] === "resume" || positionals[0] === "fork",
   };
+}
+
+/** The parameters of a thread's permissions that none of these flags and keys sets. */
+export function unsetPermissions(given: readonly string[]): string[] {
+  return PERMISSIONS.flatMap(([parameters, setBy]) =>
+    given.some((name) => setBy.test(name) || SETS_ALL.test(name)) ? [] : parameters,
+  );
 }

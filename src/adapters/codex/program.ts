@@ -8,7 +8,7 @@ import { LinkError } from "../../link/base/errors.ts";
 import { requireVersion, runInForeground } from "../process.ts";
 import type { Launch, Program } from "../program.ts";
 import type { Command } from "./app-server.ts";
-import { flagsOf } from "./flags.ts";
+import { flagsOf, unsetPermissions } from "./flags.ts";
 import { readLayers } from "./profile.ts";
 import { Relay } from "./relay.ts";
 import { createToolServer, toolFlags } from "./tools.ts";
@@ -56,6 +56,7 @@ async function launchIn(folder: string, launch: Launch): Promise<void> {
     role,
     version,
     layers,
+    unset: unsetPermissions([...flags.given, ...layers.flatMap((layer) => Object.keys(layer as object))]),
     resumes: !flags.choosesThread,
   });
 

@@ -31,6 +31,7 @@ export const Opened = Type.Object({
     status: Status,
   }),
   model: Type.String(),
+  cwd: Type.String(),
 });
 export type Opened = Static<typeof Opened>;
 
@@ -71,6 +72,10 @@ export const Terminals = Type.Object({
 /** The newest first. */
 export const Turns = Type.Object({
   data: Type.Array(Type.Object({ id: Type.String(), status: Type.String() })),
+});
+
+export const SkillList = Type.Object({
+  data: Type.Array(Type.Object({ skills: Type.Array(Type.Object({ name: Type.String() })) })),
 });
 
 export const ConfigLayers = Type.Object({

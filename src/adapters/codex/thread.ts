@@ -17,6 +17,7 @@ import {
   UsageEvent,
 } from "./protocol.ts";
 import type { Relay } from "./relay.ts";
+import { Skills } from "./skills.ts";
 import { Turn } from "./turn.ts";
 
 export interface ThreadListener {
@@ -33,6 +34,7 @@ export interface ThreadListener {
 export class Thread {
   readonly id: string;
   readonly relay: Relay;
+  readonly skills: Skills;
   turn: Turn | undefined;
   context: Context | undefined;
   private readonly listener: ThreadListener;
@@ -46,12 +48,13 @@ export class Thread {
   /** What our own interrupt is to mean. Its events are those of Esc. */
   private interruptAs: "interrupted" | "stopped" | undefined;
 
-  constructor(relay: Relay, { thread, model }: Opened, listener: ThreadListener) {
+  constructor(relay: Relay, { thread, model, cwd }: Opened, listener: ThreadListener) {
     this.id = thread.id;
     this.status = thread.status;
     this.relay = relay;
     this.model = model;
     this.listener = listener;
+    this.skills = new Skills(relay, cwd, () => listener.changed());
   }
 
   get isBusy(): boolean {

@@ -17,6 +17,8 @@ export interface WindowOptions extends AdapterOptions {
   resumes: boolean;
   /** The configuration that the app-server cannot load by itself, lowest first. */
   layers: unknown[];
+  /** The parameters that this launch has not set, and that a thread which resumes therefore keeps. */
+  unset: string[];
 }
 
 /** One Codex TUI. It is a member from when it shows a thread until it ends, or its protocol proves to differ. */
@@ -49,6 +51,7 @@ export class Window implements RelayListener, ToolHost {
   }
 
   notified(relay: Relay, method: string, params: Params): void {
+    if (method === "skills/changed") this.adapter?.thread.skills.load();
     this.adapterFor(params.threadId, relay)?.thread.notified(method, params);
   }
 
@@ -108,7 +111,9 @@ export class Window implements RelayListener, ToolHost {
    */
   private resume(relay: Relay, request: Request, threadId: string): void {
     const opened = (reply: Reply): void => this.opened(relay, request.method, reply);
-    relay.call("thread/resume", { ...request.params, threadId }, ({ result, error }) => {
+    // The defaults for a new thread may allow more than this one was given.
+    const params = Object.entries(request.params).filter(([key]) => !this.options.unset.includes(key));
+    relay.call("thread/resume", { ...Object.fromEntries(params), threadId }, ({ result, error }) => {
       if (!error) {
         relay.tell({ id: request.id, result });
         return opened({ result });

@@ -13,13 +13,17 @@ import { resolvePiPath } from "../sessions/location.ts";
 import { suggest } from "../typos.ts";
 import { keysAt, type MemberEntry, MOST_MEMBERS, NAME_RULE, ruleAt, TeamFile } from "./schema.ts";
 
-export const STARTER = `{
+/** It has a name, so that its branches and sessions outlast a rename of the project's folder. */
+export function starterFor(project: string): string {
+  return `{
+  "name": "${nameFrom(project)}",
   "members": {
     "lead": { "role": "Plan, delegate and merge." },
     "dev": { "count": 2, "worktree": true, "role": "Build what you are asked, with tests, and commit it." },
-    "reviewer": { "role": "Review; never edit." }
+    "reviewer": { "agent": "pi", "role": "Review; never edit." }
   }
 }`;
+}
 
 export interface TeamMember {
   /** Such as `dev-1`. */
@@ -126,7 +130,10 @@ function memberFrom(team: Omit<Team, "members">, key: string, name: string, entr
     throw new Error(`members.${key}.dir must lie in the project, as that member has a worktree of it.`);
   // Beside the project, or its test runner and its searches would take in every copy.
   const path = join(`${team.project}.worktrees`, name);
-  return { ...member, cwd: join(path, inside), worktree: { path, branch: `pi-link/${team.name}/${name}` } };
+  const branch = `pi-link/${team.name}/${name}`;
+  // First, as the roster shows how a role begins: whoever merges needs to know it too.
+  const role = `[in a worktree, on the git branch ${branch}] ${settings.role ?? ""}`.trimEnd();
+  return { ...member, settings: { ...settings, role }, cwd: join(path, inside), worktree: { path, branch } };
 }
 
 function nameFrom(project: string): string {

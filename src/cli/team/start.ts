@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { findProgram } from "../../adapters/process.ts";
 import { AGENTS } from "../../adapters/program.ts";
+import { readSavedSession } from "../../adapters/saved.ts";
 import type { Config } from "../../link/base/config.ts";
 import { LinkError, messageOf } from "../../link/base/errors.ts";
 import { makeFolder } from "../../link/net/folder.ts";
@@ -77,7 +78,7 @@ export async function startMembers(
         const dead = panes.get(member.name);
         session.open(
           member.name,
-          prepare(team, member, (news) => say(member.address, news)),
+          prepare(config, team, member, (news) => say(member.address, news)),
         );
         if (dead) session.close([dead]);
         return true;
@@ -123,12 +124,15 @@ function requireTmux({ project }: Team, missing: readonly TeamMember[]): void {
 }
 
 /** Another program needs our launcher. Pi does not, which saves a start of Node for each member. */
-function prepare(team: Team, member: TeamMember, note: (news: string) => void): Invocation {
+function prepare(config: Config, team: Team, member: TeamMember, note: (news: string) => void): Invocation {
   const { address, agent, cwd, settings } = member;
   const news = prepareDirectory(team, member);
   if (news) note(news);
   if (agent !== "pi") {
-    note(`starting ${AGENTS[agent].title}`);
+    const isResumed = readSavedSession(config, { agent, name: address, cwd: realpathSync(cwd) });
+    note(`${isResumed ? "resuming its session in" : "starting"} ${AGENTS[agent].title}`);
+    if (news && agent === "codex")
+      note("Codex's sandbox asks before each commit in a worktree, as that writes to the project's .git.");
     return { cwd: team.project, argv: ownCommand("launch", "--agent", agent, address) };
   }
   const context = { cwd: realpathSync(cwd), env: process.env };
