@@ -149,7 +149,8 @@ test.for<[string, RegExp, () => unknown]>([
     () =>
       vi.spyOn(Controls.prototype, "cancel").mockImplementation(function (this: Controls, { box }) {
         const { store, tasks } = Reflect.get(this, "deps");
-        for (const task of store.tasks.openAskedBy(box.id)) tasks.cancel(task, "Cancelled");
+        for (const { id } of store.tasks.openAskedBy(box.id))
+          tasks.end(id, { outcome: "cancelled", text: "Cancelled" });
         return [];
       }),
   ],

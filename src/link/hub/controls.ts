@@ -43,9 +43,10 @@ export class Controls {
       if (all.every(({ state }) => state === "ended")) throw hasEnded(ask);
       const text = isCommand ? "It was cancelled from the command line." : "Its asker cancelled it.";
       for (const task of all) tasks.end(task.id, { outcome: "cancelled", text, spares: within });
+      // It is stored only so that a resend is known for one.
       messages.record({
-        type: "receipt",
         ...messages.envelope("hub", box, ask),
+        type: "receipt",
         id,
         ids: [],
         fate: "delivered",
@@ -61,8 +62,7 @@ export class Controls {
     const { router, directory, queues, messages } = this.deps;
     const box = router.resolve(sender, to);
     if (!directory.online.has(box.id)) throw router.notFound(sender, to);
-    if (box.machine)
-      messages.put({ type: "order", ...messages.envelope(sender.name, box), action }, undefined, box);
+    if (box.machine) messages.write(sender.name, box, { type: "order", action });
     else queues.tell(box.id, { type: "control", action });
     return [{ to: box.name, state: "sent" }];
   }
@@ -111,11 +111,7 @@ export class Controls {
         `No ask ${ask} is a question for you. \`pi-link tasks\` shows those that are.`,
       );
     }
-    messages.put(
-      { type: "order", ...messages.envelope(sender.name, box, text), id, action: "reply", ask },
-      undefined,
-      box,
-    );
+    messages.write(sender.name, box, { type: "order", id, text, action: "reply", ask });
     return router.route(box);
   }
 

@@ -157,15 +157,16 @@ export class Directory {
   expect({ id, kind, lock }: Mailbox): void {
     if (this.graces.has(id)) return;
     const isCommand = kind === "guest" && lock !== null;
+    const wait = (left: number): void => {
+      const ms = isCommand ? COMMAND_POLL_MS : left;
+      const cancel = this.commits.after(ms, () => check(left - ms));
+      this.graces.set(id, cancel);
+    };
     const check = (left: number): void => {
       const box = this.mailboxes.get(id);
       // A command does not come back in a new process, so its death needs no grace.
       if (box && left > 0 && (!isCommand || this.isReserved(box))) {
-        const ms = isCommand ? COMMAND_POLL_MS : left;
-        this.graces.set(
-          id,
-          this.commits.after(ms, () => check(left - ms)),
-        );
+        wait(left);
         return;
       }
       this.graces.delete(id);
@@ -173,11 +174,7 @@ export class Directory {
       if (!this.isReserved(box)) this.release(box);
       this.events.absent(box);
     };
-    const first = isCommand ? COMMAND_POLL_MS : TIMES.grace;
-    this.graces.set(
-      id,
-      this.commits.after(first, () => check(TIMES.grace - first)),
-    );
+    wait(TIMES.grace);
   }
 
   isExpected(box: Mailbox): boolean {

@@ -13,6 +13,7 @@ import type { Tasks } from "./tasks.ts";
 
 /** The first sweep waits until the terminals of the last hub are back and talking. */
 const FIRST_SWEEP_MS = 1000;
+const ASKER_LEFT = { outcome: "cancelled", text: "Its asker has left." } as const;
 
 interface Dependencies {
   store: Store;
@@ -51,7 +52,7 @@ export class Expiry {
   close(box: Mailbox): void {
     const { store, tasks, directory, queues } = this.deps;
     tasks.abandon(box.id);
-    for (const task of store.tasks.openAskedBy(box.id)) tasks.cancel(task, "Its asker has left.");
+    for (const { id } of store.tasks.openAskedBy(box.id)) tasks.end(id, ASKER_LEFT);
     this.giveUp(store.messages.expiring(box.id, Number.MAX_SAFE_INTEGER), "it left the link");
     queues.detach(box.id);
     directory.delete(box);

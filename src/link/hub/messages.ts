@@ -21,6 +21,13 @@ interface Dependencies {
   queues: Queues;
 }
 
+type Envelope = Pick<AnyMessage, "id" | "from" | "to" | "at" | "hops" | "text">;
+
+/** A message of any type, whose envelope is yet to be filled in. */
+type Draft<Message = AnyMessage> = Message extends unknown
+  ? Omit<Message, keyof Envelope> & Partial<Envelope>
+  : never;
+
 /** Takes each message once, and tells its sender what became of it. */
 export class Messages {
   private readonly deps: Dependencies;
@@ -38,22 +45,8 @@ export class Messages {
     const [route] = this.once(id, text, () => {
       const box = router.resolve(sender, request.to);
       this.checkRoom(box, text);
-      this.put(
-        {
-          type: "chat",
-          id,
-          from: sender.name,
-          cwd: cwdShown(sender, box),
-          to: box.name,
-          at,
-          hops,
-          text,
-          more,
-          typed,
-        },
-        sender,
-        box,
-      );
+      const parties = { from: sender.name, cwd: cwdShown(sender, box), to: box.name };
+      this.put({ type: "chat", id, ...parties, at, hops, text, more, typed }, sender, box);
       // The index rules out most senders without reading their tasks.
       const owed = store.tasks.owes(sender.id, box.id) ? router.owed(sender, ({ id }) => id === box.id) : [];
       return [owed.length > 0 ? { ...router.route(box), owed } : router.route(box)];
@@ -106,17 +99,17 @@ export class Messages {
     return this.deps.queues.put(queueOf(box), message, { sender: sender?.id ?? null, task });
   }
 
+  /** Queues a message that the hub writes itself, on behalf of `from`. */
+  write(from: string, to: Mailbox, draft: Draft, task: string | null = null): void {
+    this.put({ ...this.envelope(from, to), ...draft }, undefined, to, task);
+  }
+
   /** Stores a message that goes into no queue. */
   record(message: AnyMessage): number {
     return this.deps.store.messages.add(message, JSON.stringify(message), null);
   }
 
-  /** The envelope for mail that the hub writes itself, on behalf of `from`. */
-  envelope(
-    from: string,
-    to: Mailbox,
-    text = "",
-  ): Pick<AnyMessage, "id" | "from" | "to" | "at" | "hops" | "text"> {
+  envelope(from: string, to: Mailbox, text = ""): Envelope {
     return { id: this.newId(), from, to: to.name, at: this.deps.now(), hops: 0, text };
   }
 
@@ -154,7 +147,7 @@ export class Messages {
   }
 
   sendReceipt(sender: Mailbox, ids: string[], fate: DeliveryState, reason: string): void {
-    this.put({ type: "receipt", ...this.envelope("hub", sender, reason), ids, fate }, undefined, sender);
+    this.write("hub", sender, { type: "receipt", text: reason, ids, fate });
   }
 
   /** Tells this machine's senders, once per recipient, that these messages will never arrive. */
@@ -169,7 +162,7 @@ export class Messages {
         const text =
           `${plural(messages.length, "message")} to "${to}" expired undelivered: ${reason}. ` +
           `${messages.length > 1 ? "The first" : "It"} began: ${messages[0]?.opening}`;
-        this.put({ type: "notice", ...this.envelope(to, sender, text) }, undefined, sender);
+        this.write(to, sender, { type: "notice", text });
       }
     }
   }

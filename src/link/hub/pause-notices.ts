@@ -44,7 +44,7 @@ export class PauseNotices {
         for (const task of tasks) store.tasks.save({ ...task, told: true });
         const asks = [...new Set(tasks.map(({ ask, pool }) => pool ?? ask))].slice(0, ASKS_SHOWN);
         const text = `"${box.name}" is paused (${presence.paused}). Ask ${asks.join(", ")} waits until it is resumed.`;
-        messages.put({ type: "notice", ...messages.envelope(box.name, asker, text) }, undefined, asker);
+        messages.write(box.name, asker, { type: "notice", text });
       }
     }
     this.due.clear();

@@ -21,7 +21,6 @@ export function peerOf(
     return found.length > 0 ? found : undefined;
   };
   const [running, question] = [tasks.runningAt(box.id), tasks.questionsOf(box.id)[0]];
-  const asked = question && messages.find(question.id)?.frame;
   return {
     ...peer,
     project: box.project ?? undefined,
@@ -36,7 +35,7 @@ export function peerOf(
         : undefined,
     question: question && {
       ask: question.ask,
-      text: cut(asked && "text" in asked ? asked.text : question.opening, LIMITS.questionChars),
+      text: cut(messages.textOf(question.id) ?? question.opening, LIMITS.questionChars),
     },
   };
 }

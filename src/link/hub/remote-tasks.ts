@@ -51,7 +51,7 @@ export class RemoteTasks {
       const box = directory.online.get(holder)?.box;
       while (box && tasks.length > 0) {
         const parts = tasks.splice(0, TASKS_PER_PROBE).map(({ id }) => id);
-        messages.put({ type: "probe", ...messages.envelope("hub", box), parts }, undefined, box);
+        messages.write("hub", box, { type: "probe", parts });
       }
     }
   }
@@ -69,8 +69,7 @@ export class RemoteTasks {
       }
       const text = "The ask or its answer was lost between the machines. Ask again if you still need it.";
       const ask = part.replace(/\.\d+$/, "");
-      const envelope = messages.envelope(to, sender, text);
-      messages.put({ type: "answer", ...envelope, ask, part, outcome: "failed" }, undefined, sender);
+      messages.write(to, sender, { type: "answer", text, ask, part, outcome: "failed" });
     }
   }
 

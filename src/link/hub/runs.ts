@@ -150,12 +150,8 @@ export class Runs {
     );
     const asker = directory.box(task.asker);
     if (!asker?.machine) return;
-    const envelope = messages.envelope(task.holderName, asker);
-    messages.put(
-      { type: "usage", ...envelope, part: task.id, usage: store.tasks.usageUnder(task.id) },
-      undefined,
-      asker,
-    );
+    const usage = store.tasks.usageUnder(task.id);
+    messages.write(task.holderName, asker, { type: "usage", part: task.id, usage });
   }
 
   private release(task: Task): void {
@@ -181,16 +177,14 @@ export class Runs {
     store.tasks.save({ ...task, marked: true, reminders });
 
     const from = directory.box(task.asker)?.name ?? task.askerName;
-    const asked = store.messages.find(task.id)?.frame;
-    const whole = asked && "text" in asked ? asked.text : task.opening;
+    const whole = store.messages.textOf(task.id) ?? task.opening;
     const text =
       `Ask ${task.ask} is still open: ${CAUSES[cause]}${detail}. ` +
       `If you are waiting for someone, link_ask them. "${from}" asked:\n` +
       (whole.length > QUOTED_CHARS ? `${cut(whole, QUOTED_CHARS)}…` : whole) +
       (task.terms.schema ? `\n\n${describeSchema(task.terms.schema)}` : "");
     const subject = subjectFor({ ...task, marked: true }, from);
-    const envelope = { ...messages.envelope(from, holder, text), hops: task.hops };
-    messages.put({ type: "reminder", ...envelope, subject }, undefined, holder, task.id);
+    messages.write(from, holder, { type: "reminder", text, hops: task.hops, subject }, task.id);
   }
 }
 

@@ -79,15 +79,9 @@ export class Tasks {
     this.events.ended(task, ending);
   }
 
-  cancel(task: Task, text: string): void {
-    this.end(task.id, { outcome: "cancelled", text });
-  }
-
   /** Ends what a mailbox holds, as its owner is not coming back to it. */
   abandon(box: number): void {
-    for (const { id } of this.deps.store.tasks.openHeldBy(box)) {
-      this.end(id, LEFT);
-    }
+    for (const { id } of this.deps.store.tasks.openHeldBy(box)) this.end(id, LEFT);
   }
 
   /** Whoever takes over a name gets its asks, and the tasks that it had not begun. None may be its own task. */
@@ -125,11 +119,10 @@ export class Tasks {
     // Its model will not remember a fresh task.
     if (sent || (outcome === "finished" && task.terms.fresh)) return;
     if (holder.machine) {
-      const envelope = messages.envelope(task.askerName, holder, ending.text);
-      messages.put({ type: "recall", ...envelope, part: task.id, outcome }, undefined, holder);
+      messages.write(task.askerName, holder, { type: "recall", text: ending.text, part: task.id, outcome });
     } else if (wasClaimed && task.type === "ask") {
       const text = describeEnd(task, ending, directory.box(task.asker));
-      messages.put({ type: "notice", ...messages.envelope(task.askerName, holder, text) }, undefined, holder);
+      messages.write(task.askerName, holder, { type: "notice", text });
     }
   }
 

@@ -71,6 +71,12 @@ export class MessageTable {
     return row && { frame: JSON.parse(row.frame), state: row.state };
   }
 
+  /** Undefined once the message has left the history. */
+  textOf(id: string): string | undefined {
+    const { frame } = this.find(id) ?? {};
+    return frame && "text" in frame ? frame.text : undefined;
+  }
+
   /** Only among the latest messages, as no index serves this rare question. */
   hasWritten(sender: number, to: string): boolean {
     const query = "SELECT 1 FROM messages WHERE seq > ? AND sender = ? AND to_name = ? ORDER BY seq DESC";

@@ -14,8 +14,8 @@ export interface Terms {
   pooled?: boolean;
 }
 
-/** One recipient's share of an ask. The columns are explained in migrations.ts. */
-export interface Task {
+/** What is known of a task when it is made. The columns are explained in migrations.ts. */
+export interface NewTask {
   readonly id: string;
   readonly seq: number;
   readonly ask: string;
@@ -32,8 +32,13 @@ export interface Task {
   readonly pool: string | null;
   readonly at: number | null;
   deadline: number | null;
+  session?: string | null;
+  told?: boolean;
+}
+
+/** One recipient's share of an ask. */
+export interface Task extends Required<NewTask> {
   state: TaskState;
-  session: string | null;
   run: string | null;
   marked: boolean;
   reminders: number;
@@ -43,25 +48,7 @@ export interface Task {
   started: number | null;
   tokens: number | null;
   cost: number | null;
-  told: boolean;
 }
-
-export type NewTask = Omit<
-  Task,
-  | "state"
-  | "session"
-  | "run"
-  | "marked"
-  | "reminders"
-  | "outcome"
-  | "ended"
-  | "answer"
-  | "started"
-  | "tokens"
-  | "cost"
-  | "told"
-> &
-  Partial<Pick<Task, "told" | "session">>;
 
 type Row = Omit<Task, "blocks" | "terms" | "marked" | "told"> &
   Record<"blocks" | "terms", string | null> &
