@@ -1,5 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Pause } from "../link/agent/dispatcher.ts";
+import type { Pause } from "../link/agent/pauses.ts";
 import { PresenceTracker, type Activity as Report } from "../link/agent/presence.ts";
 import type { Context, Presence } from "../link/protocol/values.ts";
 import type { Phase } from "./phase.ts";

@@ -5,7 +5,7 @@ import type {
   SessionShutdownEvent,
   SessionStartEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Pause } from "../link/agent/dispatcher.ts";
+import type { Pause } from "../link/agent/pauses.ts";
 import { readConfig } from "../link/base/config.ts";
 import { messageOf } from "../link/base/errors.ts";
 import { adoptName, checkName, randomName } from "../link/base/names.ts";

@@ -4,7 +4,7 @@ import type {
   ExtensionContext,
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Pause } from "../link/agent/dispatcher.ts";
+import type { Pause } from "../link/agent/pauses.ts";
 import { ID_PATTERN } from "../link/base/ids.ts";
 import type { PendingAsk } from "../link/client/pending-asks.ts";
 

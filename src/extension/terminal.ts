@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Dispatcher, type Pause } from "../link/agent/dispatcher.ts";
+import { Dispatcher } from "../link/agent/dispatcher.ts";
+import type { Pause } from "../link/agent/pauses.ts";
 import type { Config } from "../link/base/config.ts";
 import { LinkError, messageOf } from "../link/base/errors.ts";
 import { TIMES } from "../link/base/limits.ts";

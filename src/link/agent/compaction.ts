@@ -5,6 +5,8 @@ import { cut } from "../base/text.ts";
 import { checkText } from "../client/input.ts";
 import type { Member } from "../client/member.ts";
 import type { Ask } from "../protocol/messages.ts";
+import type { Adapter } from "./adapter.ts";
+import { REASON_CHARS, Run } from "./run.ts";
 
 /** The reasons for declining that are error codes too. */
 const DECLINES = ["busy", "paused", "unsupported"] as const;
@@ -35,18 +37,43 @@ export async function requestCompaction(
   throw new LinkError(code, `Compact on "${answer.from}" not done: ${answer.text}`);
 }
 
-/** Ends a compaction task by how `compact` goes. Until its result is stored, repeats of it are ignored. */
-export async function serveCompaction(
-  member: Member,
-  request: Ask,
-  compact: () => Promise<void>,
-): Promise<void> {
-  member.inbox.take([request]);
-  const result = await compact().then(
-    () => ({ outcome: "answered", text: "" }) as const,
-    (error: unknown) => ({ outcome: "failed", text: cut(messageOf(error), 2000) }) as const,
-  );
-  const response = { type: "compact_response", id: member.newId(), ask: request.ask, ...result } as const;
-  await member.submit(response, true).routes.catch(() => {});
-  member.acknowledge([request]);
+/** Serves other members' requests to compact. An asker's tool is waiting, so one is declined rather than queued. */
+export class Compactions {
+  private readonly member: Member;
+  private readonly adapter: Adapter;
+  private readonly isPaused: () => boolean;
+  /** By task. Until its result is stored, repeats of a request are ignored. */
+  private readonly underWay = new Set<string>();
+
+  constructor(member: Member, adapter: Adapter, isPaused: () => boolean) {
+    this.member = member;
+    this.adapter = adapter;
+    this.isPaused = isPaused;
+  }
+
+  has(task: string): boolean {
+    return this.underWay.has(task);
+  }
+
+  async serve(request: Ask): Promise<void> {
+    const { member, underWay } = this;
+    if (underWay.has(request.id)) return;
+    underWay.add(request.id);
+    member.inbox.take([request]);
+    const result = await this.compact(request).then(
+      () => ({ outcome: "answered", text: "" }) as const,
+      (error: unknown) => ({ outcome: "failed", text: cut(messageOf(error), REASON_CHARS) }) as const,
+    );
+    const response = { type: "compact_response", id: member.newId(), ask: request.ask, ...result } as const;
+    await member.submit(response, true).routes.catch(() => {});
+    member.acknowledge([request]);
+    underWay.delete(request.id);
+  }
+
+  private async compact({ id, text }: Ask): Promise<void> {
+    if (!this.adapter.compact) throw new Error("unsupported");
+    await new Run(this.member, id).claim();
+    if (this.isPaused()) throw new Error("paused");
+    await this.adapter.compact(text || undefined);
+  }
 }

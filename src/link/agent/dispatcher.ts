@@ -7,18 +7,18 @@ import type { Outcome, Route, Usage } from "../protocol/values.ts";
 import type { Adapter, Batch, RunEnd } from "./adapter.ts";
 import { formatBatch } from "./batch.ts";
 import { Brake } from "./brake.ts";
-import { serveCompaction } from "./compaction.ts";
+import { Compactions } from "./compaction.ts";
 import { Linger } from "./linger.ts";
 import { saveOverflow } from "./overflow.ts";
-import { Run } from "./run.ts";
+import { type Pause, Pauses } from "./pauses.ts";
+import type { Run } from "./run.ts";
 import { type Selection, selectForTurn, selectInOrder, selectRun } from "./selection.ts";
 import { TaskSlot } from "./task-slot.ts";
 
 /** How often a `blocked` adapter is asked again. */
 const RETRY_MS = 100;
 
-/** Who paused delivery. Only a pause by hand outlasts the human's next prompt. */
-export type Pause = "hand" | "esc" | "brake";
+export type { Pause };
 
 /** Decides what enters an agent and when, and tells the hub how each run of a task went. */
 export class Dispatcher {
@@ -30,12 +30,11 @@ export class Dispatcher {
   private readonly brake: Brake;
   private readonly linger: Linger;
   private readonly slot: TaskSlot;
-  private currentPause: Pause | undefined;
+  private readonly pauses: Pauses;
+  private readonly compactions: Compactions;
   /** What each batch that is on its way took with it, to be given back if it is lost. */
   private readonly handed = new WeakMap<Batch, { runs: Run[]; previews: Ask[] }>();
   private readonly previewed = new Set<string>();
-  private askedBeforeStop = new Set<string>();
-  private readonly compacting = new Set<string>();
   private cancelRetry: Cancel | undefined;
   private stopped = false;
 
@@ -43,9 +42,14 @@ export class Dispatcher {
     this.member = member;
     this.adapter = adapter;
     this.config = config;
-    this.currentPause = pause;
     this.poke = coalesce(member.clock, () => this.advance());
     this.brake = new Brake(config.maxHops, member.clock, adapter.kind === "poller");
+    const changed = (): void => {
+      adapter.changed?.();
+      this.poke();
+    };
+    this.pauses = new Pauses({ member, adapter, brake: this.brake, changed }, pause);
+    this.compactions = new Compactions(member, adapter, () => this.isHalted);
     this.linger = new Linger(member.clock, this.poke);
     this.slot = new TaskSlot(member, { freed: this.poke, cancelled: () => adapter.abort?.() });
     member.hasRuns = adapter.kind === "agent";
@@ -64,12 +68,16 @@ export class Dispatcher {
       adapter.quit?.();
     });
     member.client.on("welcome", ({ runs = [] }) => {
-      if (member.hasRuns) this.slot.reconcile(runs.filter(({ task }) => !this.compacting.has(task)));
+      if (member.hasRuns) this.slot.reconcile(runs.filter(({ task }) => !this.compactions.has(task)));
     });
   }
 
   get pause(): Pause | undefined {
-    return this.currentPause;
+    return this.pauses.current;
+  }
+
+  private get isHalted(): boolean {
+    return this.stopped || this.pause !== undefined;
   }
 
   send(to: string, text: string, options: SendOptions = {}): Pending {
@@ -94,7 +102,7 @@ export class Dispatcher {
 
   /** The batch for a run's next model call, if any. A run that has just begun gets no previews. */
   take(at: "start" | "turn"): Batch | undefined {
-    if (this.currentPause || this.stopped || this.slot.is === "starting") return undefined;
+    if (this.isHalted || this.slot.is === "starting") return undefined;
     const task = this.slot.run?.outcome ? undefined : this.slot.run?.task;
     const isNew = ({ id }: Ask): boolean => at === "turn" && !this.previewed.has(id);
     const selection = selectForTurn(this.member.inbox, this.adapter.capacity(), task, isNew);
@@ -140,11 +148,7 @@ export class Dispatcher {
     void this.slot.end(end, usage);
     const isStopped = end.is === "stopped" || end.is === "failed";
     if (run && !run.outcome && isStopped) this.member.inbox.detach(run.task, true);
-    if (end.is === "stopped" && !this.currentPause) {
-      // Delivering what waits would undo the human's stop, and so would the next item and the outcomes to come.
-      if (run?.pooled || this.waiting().some(wakes)) this.setPause("esc");
-      this.askedBeforeStop = new Set(this.member.pendingAsks());
-    }
+    if (end.is === "stopped") this.pauses.runStopped(run?.pooled ?? false);
     this.poke();
   }
 
@@ -155,15 +159,15 @@ export class Dispatcher {
 
   humanTyped(): void {
     this.slot.spare();
-    this.release(this.currentPause === "hand" ? "hand" : undefined);
+    this.pauses.release("hand");
   }
 
   hold(): void {
-    this.setPause("hand");
+    this.pauses.set("hand");
   }
 
   resume(): void {
-    this.release(undefined);
+    this.pauses.release();
   }
 
   /** Hands over nothing more. What is already on its way may still be reported. */
@@ -179,7 +183,7 @@ export class Dispatcher {
     this.slot.close(end);
   }
 
-  /** Like `poke`, but at once. */
+  /** Like `poke`, but at once. `granted` are the claims that the hub has just allowed. */
   advance(granted: readonly Run[] = []): void {
     const selection = this.slot.is === "free" ? this.select() : undefined;
     const { subject, messages = [] } = selection ?? {};
@@ -203,7 +207,7 @@ export class Dispatcher {
   private select(): Selection | undefined {
     const { adapter } = this;
     const { inbox } = this.member;
-    if (this.stopped || this.currentPause || inbox.size === 0) return undefined;
+    if (this.isHalted || inbox.size === 0) return undefined;
     const readiness = adapter.readiness();
     if (readiness === "blocked") this.retryLater();
     if (readiness !== "idle") return undefined;
@@ -216,13 +220,10 @@ export class Dispatcher {
     return this.admits(selection) ? selection : undefined;
   }
 
-  /** Pauses instead, where that is due. Only an agent has a human who can end a pause. */
+  /** False if there is nothing to deliver, or it calls for a pause instead. */
   private admits({ messages, previews = [] }: Selection): boolean {
-    const undoesStop = (message: Message): boolean =>
-      isAnswer(message) && wakes(message) && this.askedBeforeStop.has(message.ask);
-    if (this.adapter.kind === "agent" && this.brake.stops(messages)) this.setPause("brake");
-    else if (messages.some(undoesStop) && this.adapter.readiness() === "idle") this.setPause("esc");
-    return !this.currentPause && messages.length + previews.length > 0;
+    this.pauses.check(messages);
+    return !this.pause && messages.length + previews.length > 0;
   }
 
   private hand(selection: Selection, runs: Run[], startsRun: boolean): Batch {
@@ -246,24 +247,10 @@ export class Dispatcher {
   }
 
   private arrived(message: Message | undefined): void {
-    if (message?.type === "compact_request") void this.compact(message);
+    if (message?.type === "compact_request") void this.compactions.serve(message);
     else if (message) this.linger.arrived(message);
     this.poke();
     this.adapter.changed?.();
-  }
-
-  /** Its asker's tool is waiting, so a compaction is declined rather than queued. */
-  private async compact(request: Ask): Promise<void> {
-    const { member, adapter } = this;
-    if (this.compacting.has(request.id)) return;
-    this.compacting.add(request.id);
-    await serveCompaction(member, request, async () => {
-      if (!adapter.compact) throw new Error("unsupported");
-      await new Run(member, request.id).claim();
-      if (this.currentPause || this.stopped) throw new Error("paused");
-      await adapter.compact(request.text || undefined);
-    });
-    this.compacting.delete(request.id);
   }
 
   private taskEnded(task: string, outcome: Outcome, isSpared = false): void {
@@ -274,25 +261,8 @@ export class Dispatcher {
     this.arrived(undefined);
   }
 
-  private release(pause: Pause | undefined): void {
-    this.brake.reset(this.waiting());
-    this.askedBeforeStop.clear();
-    this.setPause(pause);
-  }
-
-  private waiting(): Message[] {
-    return [...this.member.inbox.items()].flat();
-  }
-
   private retryLater(): void {
     this.cancelRetry?.();
     if (!this.stopped) this.cancelRetry = this.member.clock.after(RETRY_MS, this.poke);
-  }
-
-  private setPause(pause: Pause | undefined): void {
-    if (pause !== this.currentPause) this.member.log("pause", { cause: pause ?? "none" });
-    this.currentPause = pause;
-    this.adapter.changed?.();
-    this.poke();
   }
 }

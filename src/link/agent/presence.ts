@@ -1,7 +1,7 @@
 import { LIMITS } from "../base/limits.ts";
 import { cut } from "../base/text.ts";
 import { BRAKE_PAUSE, type Context, ESC_PAUSE, HAND_PAUSE, type Presence } from "../protocol/values.ts";
-import type { Pause } from "./dispatcher.ts";
+import type { Pause } from "./pauses.ts";
 
 const PAUSES = { hand: HAND_PAUSE, esc: ESC_PAUSE, brake: BRAKE_PAUSE } as const;
 

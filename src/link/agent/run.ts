@@ -5,7 +5,8 @@ import type { OfType, Request } from "../protocol/frames.ts";
 import type { Outcome, Usage } from "../protocol/values.ts";
 import type { RunEnd } from "./adapter.ts";
 
-const REASON_CHARS = 2000;
+/** How much of the reason for a failure is passed on. */
+export const REASON_CHARS = 2000;
 
 type Ending = Pick<OfType<Request, "run_end">, "ending" | "text" | "usage">;
 
