@@ -1,7 +1,8 @@
 import { within } from "../link/base/clock.ts";
 import { LinkError } from "../link/base/errors.ts";
 import { TIMES } from "../link/base/limits.ts";
-import type { AskOptions, Member } from "../link/client/member.ts";
+import type { Member } from "../link/client/member.ts";
+import type { AskOptions } from "../link/client/requests.ts";
 import { type Answer, partNumber } from "../link/protocol/messages.ts";
 import type { Route } from "../link/protocol/values.ts";
 import { CONFIRM_SECONDS, enclosingSession, unconfirmed } from "./guest.ts";

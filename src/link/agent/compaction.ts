@@ -21,7 +21,7 @@ export async function requestCompaction(
   const aborted = new LinkError("aborted", `Stopped waiting for "${to}" to compact.`);
   if (signal?.aborted) throw aborted;
   const text = instructions.trim() && checkText(instructions);
-  const pending = member.pose({ type: "compact_request", to: [to], text, timeout: TIMES.compact });
+  const pending = member.submitAsk({ type: "compact_request", to: [to], text, timeout: TIMES.compact });
   const answers = member.answers(pending).catch((error: LinkError) => {
     throw error.code === "self_target" ? new LinkError(error.code, "Cannot compact yourself.") : error;
   });

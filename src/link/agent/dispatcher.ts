@@ -1,7 +1,8 @@
 import { type Cancel, coalesce } from "../base/clock.ts";
 import type { Config } from "../base/config.ts";
 import { LIMITS } from "../base/limits.ts";
-import type { AskOptions, Member, Pending, SendOptions } from "../client/member.ts";
+import type { Member, Pending } from "../client/member.ts";
+import type { AskOptions, SendOptions } from "../client/requests.ts";
 import { type Ask, isAnswer, isAsk, isStop, type Message, subjectOf, wakes } from "../protocol/messages.ts";
 import type { Outcome, Route, Usage } from "../protocol/values.ts";
 import type { Adapter, Batch, RunEnd } from "./adapter.ts";

@@ -1,5 +1,5 @@
 import type { Config } from "../base/config.ts";
-import { LinkError } from "../base/errors.ts";
+import { hasLeft } from "../base/errors.ts";
 import type { Member } from "../client/member.ts";
 import type { Adapter, Batch, Readiness } from "./adapter.ts";
 import { Dispatcher } from "./dispatcher.ts";
@@ -54,8 +54,4 @@ export class PullAdapter implements Adapter {
     for (const call of this.calls) call.reject(hasLeft());
     this.calls.clear();
   }
-}
-
-function hasLeft(): LinkError {
-  return new LinkError("disconnected", "Left the link.");
 }

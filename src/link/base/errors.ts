@@ -101,6 +101,10 @@ export function noSuchAsk(ask: string): LinkError {
   return new LinkError("unknown_ask", `There is no ask ${ask} here. \`pi-link tasks\` shows the open ones.`);
 }
 
+export function hasLeft(): LinkError {
+  return new LinkError("disconnected", "Left the link.");
+}
+
 export function silentHub(): LinkError {
   return new LinkError("hub_silent", "The hub is not responding. Run `pi-link doctor` on its machine.");
 }

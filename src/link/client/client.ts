@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { type Cancel, type Clock, within } from "../base/clock.ts";
+import { type Clock, within } from "../base/clock.ts";
 import { LinkError, silentHub } from "../base/errors.ts";
 import { LIMITS, TIMES } from "../base/limits.ts";
 import {
@@ -16,6 +16,7 @@ import type { Wire } from "../protocol/wire.ts";
 import { Connector, type Host, isPassing, type Network } from "./connector.ts";
 import { Outbox } from "./outbox.ts";
 import { Peers } from "./peers.ts";
+import { Watchdog } from "./watchdog.ts";
 
 /** How long `pi-link hub` is given to succeed a terminal that has stepped down for it. */
 const HANDOVER_MS = 1000;
@@ -59,11 +60,11 @@ export class Client extends EventEmitter<ClientEvents> {
   private readonly connector: Connector;
   private readonly outbox = new Outbox();
   private readonly peers: Peers;
+  private readonly watchdog: Watchdog;
   private current: ClientState = { is: "connecting" };
   private connection: { wire: Wire; welcomed: boolean; ended: PromiseWithResolvers<void> } | undefined;
   private acks: string[] = [];
-  private cancelWatchdog: Cancel | undefined;
-  private lastHeard = 0;
+  /** Wakes `finish`. */
   private onProgress: (() => void) | undefined;
 
   constructor({ network, clock, greeting, host }: ClientOptions) {
@@ -71,6 +72,11 @@ export class Client extends EventEmitter<ClientEvents> {
     this.setMaxListeners(0);
     this.clock = clock;
     this.peers = new Peers(clock, () => this.emit("roster"));
+    this.watchdog = new Watchdog(
+      clock,
+      () => this.outbox.size > 0,
+      () => this.current.is === "online" && this.stall(silentHub()),
+    );
     this.connector = new Connector(network, clock, host, {
       opened: (wire) => {
         this.connection = { wire, welcomed: false, ended: Promise.withResolvers() };
@@ -113,12 +119,12 @@ export class Client extends EventEmitter<ClientEvents> {
     await within(this.clock, TIMES.confirm, this.online()).catch(() => {});
   }
 
-  /** Sends until a hub has ruled on it, however many hubs that takes. */
-  request(request: Request, inDoubt = false): Promise<Route[]> {
+  /** Sends until a hub has ruled on it, however many hubs that takes. With `persist`, even while blocked. */
+  request(request: Request, persist = false): Promise<Route[]> {
     if (this.current.is === "closed") return Promise.reject(closedError());
-    if (this.current.is === "blocked" && !inDoubt) return Promise.reject(this.current.fault);
-    this.watchProgress();
-    return this.outbox.add(request, inDoubt);
+    if (this.current.is === "blocked" && !persist) return Promise.reject(this.current.fault);
+    this.watchdog.start();
+    return this.outbox.add(request, persist);
   }
 
   /** The requests that no hub has ruled on yet. */
@@ -143,7 +149,7 @@ export class Client extends EventEmitter<ClientEvents> {
     await within(this.clock, TIMES.confirm, this.finish(farewell));
     const unconfirmed = this.outbox.requests();
     this.enter({ is: "closed" });
-    this.cancelWatchdog?.();
+    this.watchdog.stop();
     this.peers.stop();
     this.connector.stop();
     this.outbox.failAll(closedError());
@@ -151,10 +157,10 @@ export class Client extends EventEmitter<ClientEvents> {
   }
 
   private async finish(farewell: ClientFrame | undefined): Promise<void> {
-    const hopeful = (): boolean => this.current.is === "online" || this.current.is === "connecting";
+    const isReachable = (): boolean => this.current.is === "online" || this.current.is === "connecting";
     const pending = (): boolean =>
       this.outbox.size > 0 || (!this.connection?.welcomed && this.roster.size > 0);
-    while (hopeful() && pending()) {
+    while (isReachable() && pending()) {
       await new Promise<void>((resolve) => {
         this.onProgress = resolve;
       });
@@ -164,7 +170,7 @@ export class Client extends EventEmitter<ClientEvents> {
     // The hub hangs up once it has stored the farewell and all before it.
     this.connector.retire();
     this.tell(farewell);
-    if (hopeful()) await this.connection.ended.promise;
+    if (isReachable()) await this.connection.ended.promise;
   }
 
   private receive(text: string): void {
@@ -256,24 +262,9 @@ export class Client extends EventEmitter<ClientEvents> {
   }
 
   private heard(): void {
-    if (this.outbox.size === 0) {
-      this.cancelWatchdog?.();
-      this.cancelWatchdog = undefined;
-    }
-    this.lastHeard = this.clock.now();
+    this.watchdog.heard();
     if (this.current.is === "stalled" && this.connection?.welcomed) this.enter({ is: "online" });
     this.onProgress?.();
-  }
-
-  private checkProgress(): void {
-    this.cancelWatchdog = undefined;
-    if (this.outbox.size === 0) return;
-    if (this.clock.now() - this.lastHeard < TIMES.stall - 1) this.watchProgress();
-    else if (this.current.is === "online") this.stall(silentHub());
-  }
-
-  private watchProgress(): void {
-    this.cancelWatchdog ??= this.clock.after(TIMES.stall, () => this.checkProgress());
   }
 
   private flushAcks(): void {

@@ -1,27 +1,28 @@
 import { EventEmitter } from "node:events";
 import { type Clock, within } from "../base/clock.ts";
-import { LinkError } from "../base/errors.ts";
+import { hasLeft } from "../base/errors.ts";
 import { idSequence, randomId } from "../base/ids.ts";
 import { TIMES } from "../base/limits.ts";
 import type { Log } from "../base/log.ts";
 import { checkName } from "../base/names.ts";
-import type { OfType, Register, Request, Welcome } from "../protocol/frames.ts";
+import type { Register, Request, Welcome } from "../protocol/frames.ts";
 import { type Answer, type AnyMessage, isAnswer, isReadable, type Message } from "../protocol/messages.ts";
 import type { Peer, Presence, Route } from "../protocol/values.ts";
-import { Client } from "./client.ts";
+import { Client, faultOf } from "./client.ts";
 import type { Network } from "./connector.ts";
 import { Failures } from "./failures.ts";
 import { Inbox } from "./inbox.ts";
-import {
-  checkAddress,
-  checkAskId,
-  checkItems,
-  checkRecipients,
-  checkText,
-  checkTimeout,
-  SEE_TASKS,
-} from "./input.ts";
+import { checkAddress } from "./input.ts";
 import { type PendingAsk, PendingAsks } from "./pending-asks.ts";
+import {
+  type AskDraft,
+  type AskOptions,
+  askDraft,
+  cancelRequest,
+  replyRequest,
+  type SendOptions,
+  sendRequest,
+} from "./requests.ts";
 
 export type Identity = Pick<Register, "kind" | "name" | "terminal" | "cwd">;
 
@@ -52,24 +53,6 @@ export interface Pending {
   readonly routes: Promise<Route[]>;
 }
 
-type AskRequest = OfType<Request, "ask">;
-
-export interface SendOptions {
-  replyTo?: string;
-  /** More for the same recipient follows at once, and should arrive in one batch with this. */
-  more?: boolean;
-  /** The routes come only once the message has been read, or never will be. */
-  receipt?: boolean;
-  hops?: number;
-  /** By this terminal's human. */
-  typed?: boolean;
-}
-
-export type AskOptions = Pick<AskRequest, "more" | "hops" | "parent" | "within" | "fresh" | "schema"> & {
-  each?: readonly string[];
-  timeoutSeconds?: number;
-};
-
 const LOST = "The link has no record of this ask: its store was replaced, or you made it under another name.";
 
 /** Listeners must not throw. */
@@ -95,16 +78,8 @@ export class Member extends EventEmitter<MemberEvents> {
 
   constructor(options: MemberOptions) {
     super();
-    const {
-      network,
-      clock,
-      log,
-      identity,
-      presence = {},
-      unconfirmed = [],
-      failures = [],
-      asks = [],
-    } = options;
+    const { network, clock, log, identity, presence = {} } = options;
+    const { unconfirmed = [], failures = [], asks = [] } = options;
     this.setMaxListeners(0);
     this.clock = clock;
     this.log = (event, fields) => log(event, { name: this.name, ...fields });
@@ -125,9 +100,7 @@ export class Member extends EventEmitter<MemberEvents> {
     this.client.on("welcome", (welcome) => this.welcomed(welcome));
     this.client.on("message", (message) => this.receive(message));
     this.client.on("withdrawn", (ids) => this.withdraw(ids));
-    this.client.on("state", (state) =>
-      this.log(state.is, { cause: "fault" in state ? state.fault.code : undefined }),
-    );
+    this.client.on("state", (state) => this.log(state.is, { cause: faultOf(state)?.code }));
     for (const ask of asks) this.asks.add(ask);
     for (const failure of failures) this.failures.report(failure);
     for (const request of unconfirmed) this.reportRefusal(this.submit(request, true));
@@ -143,47 +116,37 @@ export class Member extends EventEmitter<MemberEvents> {
     return this.asks.list().map(({ ask }) => ask);
   }
 
+  /** Those of them that a hub has stored. */
+  confirmedAsks(): PendingAsk[] {
+    const unconfirmed = new Set(this.client.unconfirmed().map(({ id }) => id));
+    return this.asks.list().filter(({ ask }) => !unconfirmed.has(ask));
+  }
+
   publish(presence: Presence): void {
     if (JSON.stringify(presence) === JSON.stringify(this.presence)) return;
     this.presence = presence;
     this.client.tell({ type: "status_update", presence });
   }
 
-  send(to: string, text: string, { replyTo, more, receipt, hops, typed }: SendOptions = {}): Pending {
-    const common = { id: this.newId(), to: checkAddress(to), text: checkText(text), hops };
-    if (replyTo === undefined) return this.submit({ type: "chat", ...common, more, receipt, typed });
-    return this.submit({ type: "answer", ...common, ask: checkAskId(replyTo), outcome: "answered" });
+  send(to: string, text: string, options: SendOptions = {}): Pending {
+    return this.submit(sendRequest(this.newId(), to, text, options));
   }
 
-  ask(to: readonly string[], text: string, { timeoutSeconds, each, ...options }: AskOptions = {}): Pending {
-    checkRecipients(to);
-    const timeout = timeoutSeconds === undefined ? undefined : checkTimeout(timeoutSeconds);
-    return this.pose({
-      type: "ask",
-      to,
-      text: checkText(text),
-      timeout,
-      each: each && checkItems(text, each),
-      ...options,
-    });
+  ask(to: readonly string[], text: string, options: AskOptions = {}): Pending {
+    return this.submitAsk(askDraft(to, text, options));
   }
 
   /** `within` is the session of the agent in whose tool this runs. */
   cancel(ask: string, within?: string): Pending {
-    return this.submit({ type: "cancel", id: this.newId(), ask: checkAskId(ask, SEE_TASKS), within });
+    return this.submit(cancelRequest(this.newId(), ask, within));
   }
 
   /** Answers a question for the human. */
   reply(ask: string, text: string): Pending {
-    return this.submit({
-      type: "reply",
-      id: this.newId(),
-      ask: checkAskId(ask, SEE_TASKS),
-      text: checkText(text),
-    });
+    return this.submit(replyRequest(this.newId(), ask, text));
   }
 
-  pose(ask: Omit<AskRequest, "id" | "to"> & { to: readonly string[] }): Pending {
+  submitAsk(ask: AskDraft): Pending {
     // A model has to copy this id, so it is short.
     const id = randomId(8);
     const to = ask.to.map(checkAddress);
@@ -229,7 +192,7 @@ export class Member extends EventEmitter<MemberEvents> {
   /** `leave` frees the name; `return` keeps it for a member that will take over the state. */
   async close(intent: "leave" | "return"): Promise<MemberState> {
     const unconfirmed = await this.client.close(intent === "leave" ? { type: "leave" } : undefined);
-    this.asks.rejectAll(new LinkError("disconnected", "Left the link."));
+    this.asks.rejectAll(hasLeft());
     const { identity, failures, inbox, asks } = this;
     return {
       identity,
@@ -245,17 +208,11 @@ export class Member extends EventEmitter<MemberEvents> {
     return { type: "register", ...this.identity, presence: this.presence, runs: this.hasRuns, awaits };
   }
 
-  /** Those of its pending asks that a hub has stored. */
-  confirmedAsks(): PendingAsk[] {
-    const unconfirmed = new Set(this.client.unconfirmed().map(({ id }) => id));
-    return this.asks.list().filter(({ ask }) => !unconfirmed.has(ask));
-  }
-
   private welcomed({ name = this.name, terminals, asks, lost }: Welcome): void {
     if (name !== this.name && this.client.state.is === "connecting") this.warnOfTakenName(name, terminals);
     this.identity = { ...this.identity, name };
     this.client.tell({ type: "status_update", presence: this.presence });
-    // Some of it may have been withdrawn meanwhile. The rest comes again.
+    // Unread messages may have been withdrawn meanwhile. The hub sends the others again.
     this.inbox.clear(this.failures.unread);
     const [open, unknown] = [new Set(asks.map(({ ask }) => ask)), new Set(lost)];
     for (const { ask, to } of this.confirmedAsks()) {

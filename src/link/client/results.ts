@@ -1,7 +1,7 @@
 import { checkAnswer } from "../protocol/checked.ts";
 import { type Answer, isResult, partNumber } from "../protocol/messages.ts";
 import type { Route } from "../protocol/values.ts";
-import type { AskOptions } from "./member.ts";
+import type { AskOptions } from "./requests.ts";
 
 /** How one task has ended. */
 export interface Result {
