@@ -5,8 +5,8 @@ import type { Config } from "../link/base/config.ts";
 import { frozenHub, hasCode } from "../link/base/errors.ts";
 import { TIMES } from "../link/base/limits.ts";
 import { plural } from "../link/base/text.ts";
-import { dial } from "../link/net/dial.ts";
-import { LOOPBACK, listenOnSocket, newSocketName, removeSocket } from "../link/net/endpoint.ts";
+import { probe } from "../link/net/dial.ts";
+import { LOOPBACK, listenOnSocket, newSocketName, portOf, removeSocket } from "../link/net/endpoint.ts";
 import { checkWritable } from "../link/net/folder.ts";
 import { checkKernel } from "../link/net/kernel.ts";
 import { readLease } from "../link/net/lease.ts";
@@ -33,10 +33,10 @@ export function checkSecret(config: Config): string {
 /** Dials as a member would. An older hub on the port has no lease. */
 export async function checkHub(config: Config): Promise<string> {
   const lease = config.tunnel ? undefined : readLease(config);
-  const endpoint = config.tunnel ?? lease ?? { host: LOOPBACK, port: config.port };
+  const endpoint = config.tunnel ?? lease ?? portOf(config);
   const signal = AbortSignal.timeout(TIMES.confirm);
   try {
-    (await dial(config, endpoint, { message() {}, closed() {} }, { signal })).close();
+    await probe(config, endpoint, { signal });
   } catch (error) {
     if (config.tunnel || hasCode(error, "older_hub")) throw error;
     if (lease && signal.aborted) throw frozenHub(lease);
@@ -58,11 +58,10 @@ export async function checkPort(config: Config): Promise<string> {
     return `Port ${port} is free`;
   } catch (error) {
     const options = { signal: AbortSignal.timeout(TIMES.confirm), acceptsOlder: true };
-    const wire = await dial(config, { host: LOOPBACK, port }, { message() {}, closed() {} }, options).catch(
-      () => {},
+    return await probe(config, portOf(config), options).then(
+      () => `Your hub is on port ${port}`,
+      () => portUnavailable(port, error),
     );
-    wire?.close();
-    return wire ? `Your hub is on port ${port}` : portUnavailable(port, error);
   } finally {
     server.close();
   }
@@ -105,10 +104,10 @@ async function checkFolder(config: Config): Promise<void> {
 
 /** A hub holds the write lock only for moments. */
 function checkUnlocked(path: string): void {
-  const probe = new (loadSqlite().DatabaseSync)(path, { timeout: TIMES.confirm });
+  const writer = new (loadSqlite().DatabaseSync)(path, { timeout: TIMES.confirm });
   try {
-    probe.exec("BEGIN IMMEDIATE; ROLLBACK");
+    writer.exec("BEGIN IMMEDIATE; ROLLBACK");
   } finally {
-    probe.close();
+    writer.close();
   }
 }

@@ -12,11 +12,15 @@ export async function composeMessage(words: readonly string[] = []): Promise<str
   const at = words.indexOf(STDIN);
   if (words.length === 0)
     throw new LinkError("usage", "Give the text after the name, or - to read it from stdin.");
-  if (at !== words.lastIndexOf(STDIN))
-    throw new LinkError("usage", "Give - only once: stdin can be read only once.");
+  checkStdinOnce(words);
   if (at < 0) return checkText(words.join(" "));
   const parts = [words.slice(0, at).join(" "), await readStdin(), words.slice(at + 1).join(" ")];
   return checkText(parts.filter(Boolean).join("\n\n"));
+}
+
+export function checkStdinOnce(words: readonly (string | undefined)[]): void {
+  if (words.indexOf(STDIN) !== words.lastIndexOf(STDIN))
+    throw new LinkError("usage", "Give - only once: stdin can be read only once.");
 }
 
 async function readStdin(): Promise<string> {

@@ -4,7 +4,7 @@ import { addressesOf } from "../cli/address.ts";
 import { LinkCommand } from "../cli/command.ts";
 import { gather } from "../cli/gather.ts";
 import { asFlag, asGuest, textArg } from "../cli/guest.ts";
-import { composeMessage, readFileOf } from "../cli/message.ts";
+import { checkStdinOnce, composeMessage, readFileOf } from "../cli/message.ts";
 import { timeoutFlag } from "../cli/waiting.ts";
 import { describeKeptContext } from "../link/agent/describe.ts";
 import type { Answer } from "../link/api.ts";
@@ -62,9 +62,7 @@ export default class Ask extends LinkCommand {
   async run(): Promise<void> {
     const { args, flags } = await this.parse(Ask);
     const to = addressesOf(args.names.split(","));
-    if ([flags.each, flags.schema, ...(args.text ?? [])].filter((word) => word === "-").length > 1) {
-      throw new LinkError("usage", "Give - only once: stdin can be read only once.");
-    }
+    checkStdinOnce([flags.each, flags.schema, ...(args.text ?? [])]);
     const terms = {
       timeoutSeconds: flags.timeout,
       fresh: flags.fresh,

@@ -2,12 +2,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Env } from "../../link/base/config.ts";
 import { parseRecord } from "./json.ts";
 
 /** What decides where Pi looks: its process, and its `--agent-dir` and `--session-dir` flags. */
 export interface PiContext {
   cwd: string;
-  env: Readonly<Record<string, string | undefined>>;
+  env: Env;
   agentDir?: string;
   sessionDir?: string;
 }

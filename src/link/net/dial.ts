@@ -42,6 +42,12 @@ export async function dial(
   }
 }
 
+/** Resolves if a hub answers there, and otherwise rejects as `dial` does. */
+export async function probe(config: Config, endpoint: Endpoint, options?: DialOptions): Promise<void> {
+  const wire = await dial(config, endpoint, { message() {}, closed() {} }, options);
+  wire.close();
+}
+
 /** Asks the hub to step down. Resolves once there is none, and rejects if it is `pi-link hub`. */
 export async function requestHandover(
   config: Config,

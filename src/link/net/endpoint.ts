@@ -16,6 +16,10 @@ const LONGEST_PATH_BYTES = 100;
 /** A hub's socket in the link folder, or a port. */
 export type Endpoint = { socket: string } | { host: string; port: number };
 
+export function portOf({ port }: Config): Endpoint {
+  return { host: LOOPBACK, port };
+}
+
 /** Closing a server removes its path even if a successor has bound that, so no name is used twice. */
 export function newSocketName({ port }: Config): string {
   return `hub-${port}-${randomId(10)}.sock`;

@@ -2,7 +2,7 @@ import type { Config } from "../base/config.ts";
 import { hasCode, LinkError } from "../base/errors.ts";
 import { checkRuntime } from "../base/runtime.ts";
 import type { Network } from "../client/connector.ts";
-import { type Endpoint, LOOPBACK } from "./endpoint.ts";
+import { type Endpoint, portOf } from "./endpoint.ts";
 import { noHub, olderHub } from "./handshake.ts";
 import { readLease } from "./lease.ts";
 import { holdLock } from "./process-lock.ts";
@@ -26,7 +26,7 @@ export function networkOf(config: Config, role: "member" | "watcher"): Network {
   // With the hub's code at hand, a member takes over within milliseconds, even once its package was updated.
   if (role === "member") setTimeout(() => loadHub().catch(() => {}), PRELOAD_MS).unref();
 
-  const port = { host: LOOPBACK, port: config.port };
+  const port = portOf(config);
   const askOlderHub = olderHubAsker(config);
   return {
     async dial(lease, listener, signal) {
@@ -81,9 +81,9 @@ function throughTunnel(config: Config, tunnel: Endpoint, acceptsOlder: boolean):
 function olderHubAsker(config: Config): (endpoint: Endpoint) => Promise<boolean> {
   let hasAsked = false;
   return async (endpoint) => {
-    const { dial, requestHandover } = await loadDial();
-    const isOlder = await dial(config, endpoint, { message() {}, closed() {} }).then(
-      (wire) => Boolean(wire.close()),
+    const { probe, requestHandover } = await loadDial();
+    const isOlder = await probe(config, endpoint).then(
+      () => false,
       (error: unknown) => hasCode(error, "older_hub"),
     );
     if (!isOlder || hasAsked) return false;

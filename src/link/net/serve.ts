@@ -36,7 +36,8 @@ export async function serve(
 ): Promise<Served | undefined> {
   if (!isUnchanged(config, seen)) return undefined;
   makeFolder(config);
-  inFolder(checkKernel(config));
+  const recordKernel = checkKernel(config);
+  inFolder(recordKernel);
   const socket = newSocketName(config);
   const [onSocket, onPort] = [newServer(), newServer()];
   await listenOnSocket(onSocket, config, socket);

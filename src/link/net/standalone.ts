@@ -7,7 +7,7 @@ import type { HostEvents } from "../client/connector.ts";
 import { watchLease } from "../client/lease-watch.ts";
 import type { Lease } from "../protocol/wire.ts";
 import { requestHandover } from "./dial.ts";
-import { LOOPBACK } from "./endpoint.ts";
+import { portOf } from "./endpoint.ts";
 import { readLease } from "./lease.ts";
 import { type Served, serve } from "./serve.ts";
 
@@ -58,7 +58,7 @@ async function takeOver(config: Config, events: HostEvents): Promise<Served> {
       if (stale && tries > 0) throw frozenHub(stale);
       failure = error;
       // A hub from before there were leases has only the port.
-      if (!lease) await requestHandover(config, { host: LOOPBACK, port: config.port });
+      if (!lease) await requestHandover(config, portOf(config));
     }
     if (tries > 0) await sleep(RETRY_MS);
   }

@@ -6,7 +6,7 @@ import type { Config } from "../base/config.ts";
 import { frozenHub, LinkError } from "../base/errors.ts";
 import { TIMES } from "../base/limits.ts";
 import type { LinkStatus } from "../protocol/status.ts";
-import { connectTo, type Endpoint, LOOPBACK } from "./endpoint.ts";
+import { connectTo, type Endpoint, LOOPBACK, portOf } from "./endpoint.ts";
 import { Challenge, noHub, PROOF } from "./handshake.ts";
 import { http } from "./http.ts";
 import { readLease } from "./lease.ts";
@@ -52,7 +52,7 @@ export interface FetchedStatus {
 /** Asks the hub who is connected, without joining and without creating a file. Throws `no_hub` or `unsupported`. */
 export async function fetchStatus(config: Config): Promise<FetchedStatus> {
   const lease = config.tunnel ? undefined : readLease(config);
-  const port = config.tunnel ?? { host: LOOPBACK, port: config.port };
+  const port = config.tunnel ?? portOf(config);
   try {
     return await fetchFrom(config, lease ?? port);
   } catch (error) {
