@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
 import { become } from "../adapters/process.ts";
-import type { OtherAgent, Settings } from "../adapters/program.ts";
+import type { Settings } from "../adapters/program.ts";
 import { PROGRAMS } from "../adapters/programs.ts";
 import { readSavedSession } from "../adapters/saved.ts";
 import { commandNames } from "../cli/package.ts";
@@ -11,6 +11,8 @@ import { splitAtName, splitPiArgs } from "../cli/pi/args.ts";
 import { piArguments } from "../cli/pi/invocation.ts";
 import { piContextOf, SessionCommand } from "../cli/sessions/command.ts";
 import { findSession } from "../cli/sessions/find.ts";
+import { refuseIfOpen } from "../cli/sessions/open.ts";
+import { onlyOtherAgent } from "../cli/sessions/other-agents.ts";
 import { showPath } from "../cli/show.ts";
 import type { TeamMember } from "../cli/team/file.ts";
 import { addressIn, readRecord } from "../cli/team/record.ts";
@@ -60,7 +62,7 @@ export default class Launch extends SessionCommand {
     const member = await this.enterTeam(config, checkName(args.name), isPlain);
     if (member === "shown") return;
     const { address: name = checkName(args.name), settings } = member ?? {};
-    const agent = flags.agent ?? member?.agent ?? this.onlyOtherAgent(config, name);
+    const agent = flags.agent ?? member?.agent ?? onlyOtherAgent(config, name);
     if (!agent || agent === "pi") return this.launchPi(config, name, settings, head, tail);
     if (flags.headless)
       throw new LinkError("usage", `Only Pi runs with no screen. Drop --headless, or use --agent pi.`);
@@ -91,20 +93,6 @@ export default class Launch extends SessionCommand {
     return undefined;
   }
 
-  /** A name that has a session here in one other program, and none in Pi, means that one. */
-  private onlyOtherAgent(config: Config, name: string): OtherAgent | undefined {
-    const others = Object.keys(PROGRAMS) as OtherAgent[];
-    const [agent, ...more] = others.filter((agent) =>
-      readSavedSession(config, { agent, name, cwd: process.cwd() }),
-    );
-    if (!agent || findSession(name, piContextOf({}), false, () => {}).session) return undefined;
-    if (more.length === 0) return agent;
-    throw new LinkError(
-      "ambiguous",
-      `"${name}" has a session in ${[agent, ...more].join(" and in ")}. Choose with --agent.`,
-    );
-  }
-
   private async launchPi(
     config: Config,
     name: string,
@@ -130,16 +118,4 @@ export default class Launch extends SessionCommand {
     if (flags.headless) await (await import("../cli/pi/headless.ts")).runHeadless(args, note);
     else await become("pi", args);
   }
-}
-
-/** No agent locks its session, and two that write to one tangle its history. */
-async function refuseIfOpen(config: Config, id: string | undefined): Promise<void> {
-  if (!id) return;
-  const { whoIsOnline } = await import("../cli/online.ts");
-  const holder = (await whoIsOnline(config)).find(({ session }) => session === id);
-  if (!holder) return;
-  throw new LinkError(
-    "session_open",
-    `This session is already open in the terminal "${holder.name}". Use that one, or choose another name.`,
-  );
 }

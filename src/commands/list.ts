@@ -1,7 +1,7 @@
-import { listSavedSessions } from "../adapters/saved.ts";
 import { piContextOf, SessionCommand, type SessionJson, toSessionJson } from "../cli/sessions/command.ts";
 import { listSessions } from "../cli/sessions/find.ts";
-import { isGone, isSameDirectory } from "../cli/sessions/lookup.ts";
+import { isGone } from "../cli/sessions/lookup.ts";
+import { listOtherSessions } from "../cli/sessions/other-agents.ts";
 import { showPath } from "../cli/show.ts";
 import { readConfig } from "../link/base/config.ts";
 import { formatDuration, printableLine } from "../link/base/text.ts";
@@ -19,26 +19,12 @@ export default class List extends SessionCommand {
     const { flags } = await this.parse(List);
     const history = listSessions(piContextOf(flags), flags.global, (warning) => this.note(warning));
     const ofPi = history.sessions.filter(({ claims }) => claims.length > 0).map(toSessionJson);
-    const sessions = [...ofPi, ...ofOtherAgents(flags.global)].sort((a, b) => +b.modified - +a.modified);
+    const ofOthers = listOtherSessions(readConfig(process.env), flags.global);
+    const sessions = [...ofPi, ...ofOthers].sort((a, b) => +b.modified - +a.modified);
     if (history.unreadable.length > 0) process.exitCode = 1;
     if (!this.jsonEnabled()) this.log(await describe(sessions, flags.global));
     return sessions;
   }
-}
-
-function ofOtherAgents(global: boolean): SessionJson[] {
-  const saved = listSavedSessions(readConfig(process.env));
-  return saved
-    .filter(({ cwd }) => global || isSameDirectory(process.cwd(), cwd))
-    .map(({ name, id, path, cwd, modified, agent }) => ({
-      name,
-      id,
-      path,
-      cwd,
-      modified: new Date(modified),
-      messages: null,
-      agent,
-    }));
 }
 
 async function describe(sessions: SessionJson[], global: boolean): Promise<string> {
