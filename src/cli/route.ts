@@ -1,4 +1,4 @@
-export type Route =
+export type Target =
   | { kind: "command"; name: string; argv: string[] }
   /** Help and the version, which oclif prints. */
   | { kind: "about"; argv: string[] };
@@ -16,7 +16,7 @@ const NEW_COMMANDS = ["attach", "cancel", "down", "reply", "resume", "stop", "ta
 const HELP_FLAGS = ["--help", "-h"];
 
 /** Decides what a command line means. A first word that is no command is a session to launch. */
-export function route(argv: string[], commands: string[]): Route {
+export function route(argv: string[], commands: string[]): Target {
   const at = skipLeadingFlags(argv);
   const word = argv[at];
   const others = argv.toSpliced(at, 1);
@@ -50,13 +50,13 @@ export function skipLeadingFlags(argv: string[]): number {
   return at;
 }
 
-function commandOrHelp(name: string, argv: string[]): Route {
+function commandOrHelp(name: string, argv: string[]): Target {
   // Whatever follows a session name is Pi's, `--help` included.
   const end = name === "launch" ? skipLeadingFlags(argv) + 1 : argv.indexOf("--");
   const ours = end === -1 ? argv : argv.slice(0, end);
   return ours.some((word) => HELP_FLAGS.includes(word)) ? helpOn(name) : { kind: "command", name, argv };
 }
 
-function helpOn(command?: string): Route {
+function helpOn(command?: string): Target {
   return { kind: "about", argv: command ? [command, "--help"] : ["--help"] };
 }

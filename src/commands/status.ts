@@ -20,8 +20,8 @@ export default class Status extends LinkCommand {
     const { flags } = await this.parse(Status);
     const config = readConfig(process.env);
     if (!flags.watch) return this.report(config);
-    const { watchTeam } = await import("../cli/watch.ts");
-    await watchTeam(config, this.jsonEnabled());
+    const { watchStatus } = await import("../cli/status-watch.ts");
+    await watchStatus(config, this.jsonEnabled());
   }
 
   private async report(config: Config): Promise<void> {
@@ -29,8 +29,8 @@ export default class Status extends LinkCommand {
     const { body, status, stranger } = await fetchStatus(config);
     if (this.jsonEnabled()) process.stdout.write(process.stdout.isTTY ? `${printable(body)}\n` : body);
     else {
-      const { renderTeam } = await import("../cli/team-table.ts");
-      this.log(renderTeam(status.terminals).join("\n"));
+      const { renderStatus } = await import("../cli/status-table.ts");
+      this.log(renderStatus(status.terminals).join("\n"));
     }
     if (stranger) this.note(stranger.message);
   }

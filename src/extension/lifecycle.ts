@@ -80,7 +80,7 @@ export class Lifecycle {
 
   private begin(reason: SessionStartEvent["reason"]): Promise<void> {
     const previous = this.chain.release;
-    if (!previous || previous === this.release) return this.inTurn(() => this.startFresh());
+    if (!previous || previous === this.release) return this.inTurn(() => this.startFirst());
     this.chain.release = this.release;
     return this.inTurn(async () => this.carryOn(await previous(), reason === "resume"));
   }
@@ -95,7 +95,7 @@ export class Lifecycle {
     return this.carryOver;
   }
 
-  private startFresh(): void {
+  private startFirst(): void {
     const flag = this.pi.getFlag("link-name");
     if (flag !== undefined) {
       this.choose(checkName(typeof flag === "string" ? flag : ""));
@@ -196,9 +196,9 @@ export class Lifecycle {
     const { pi, ctx } = this;
     this.adopted = member?.identity.kind === "random" ? undefined : this.ownTitle();
     const chosen = adoptName(this.saved.name ?? "") ?? this.adopted;
-    const fresh = newIdentity(chosen ? "chosen" : "random", chosen ?? randomName(), ctx.cwd);
-    if (this.lastIdentity?.name === fresh.name) fresh.terminal = this.lastIdentity.terminal;
-    const identity = member ? { ...member.identity, cwd: ctx.cwd } : fresh;
+    const own = newIdentity(chosen ? "chosen" : "random", chosen ?? randomName(), ctx.cwd);
+    if (this.lastIdentity?.name === own.name) own.terminal = this.lastIdentity.terminal;
+    const identity = member ? { ...member.identity, cwd: ctx.cwd } : own;
     this.terminal = new Terminal(pi, ctx, {
       config: readConfig(process.env),
       identity,

@@ -64,7 +64,7 @@ export class Terminal {
     const presence = activity.presence(this.adapter.phase.current, pause);
     this.member = openMember(
       config,
-      { ...carried, ...recall(ctx, carried), identity, presence },
+      { ...carried, ...readFromSession(ctx, carried), identity, presence },
       scope.clock,
     );
     this.dispatcher = new Dispatcher(this.member, this.adapter, config, pause);
@@ -195,7 +195,10 @@ function requireDependencies(): void {
 }
 
 /** What the session has read, on any branch, and which of its asks have had no outcome in it. */
-function recall(ctx: ExtensionContext, carried?: MemberState): Pick<MemberState, "readIds" | "asks"> {
+function readFromSession(
+  ctx: ExtensionContext,
+  carried?: MemberState,
+): Pick<MemberState, "readIds" | "asks"> {
   const batches = ctx.sessionManager.getEntries().map(detailsOf);
   const settled = new Set(batches.flatMap(({ settled = [] }) => settled));
   // The hub forgets an older ask in any case, whose outcome may have gone to another session.

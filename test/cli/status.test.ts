@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import * as fc from "fast-check";
 import stringWidth from "string-width";
 import { expect } from "vitest";
-import { renderTeam } from "../../src/cli/team-table.ts";
+import { renderStatus } from "../../src/cli/status-table.ts";
 import type { Sandbox } from "../support/sandbox.ts";
 import { test } from "./fixtures.ts";
 
@@ -87,7 +87,7 @@ test("the table fits any window, and names each terminal", () => {
       fc.integer({ min: 10, max: 200 }),
       (terminals, width) => {
         const team = terminals.map((fields) => ({ ...fields, role: "client" as const, context }));
-        const lines = renderTeam(team, width).map(stripVTControlCharacters);
+        const lines = renderStatus(team, width).map(stripVTControlCharacters);
         expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(width);
         expect(lines.filter((line) => !line.startsWith(" "))).toHaveLength(team.length + 1);
       },

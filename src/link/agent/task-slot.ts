@@ -1,7 +1,7 @@
 import { within } from "../base/clock.ts";
 import { TIMES } from "../base/limits.ts";
 import type { Member } from "../client/member.ts";
-import type { Run as HubRun } from "../protocol/frames.ts";
+import type { OpenRun } from "../protocol/frames.ts";
 import type { Subject } from "../protocol/messages.ts";
 import type { Outcome, Usage } from "../protocol/values.ts";
 import type { Batch, RunEnd } from "./adapter.ts";
@@ -45,11 +45,11 @@ export class TaskSlot {
 
   /** Calls `then` with `held` and those that the hub has granted, or with nothing if no hub can rule. */
   async claim(held: Run[], tasks: string[], then: (granted: Run[] | undefined) => void): Promise<void> {
-    const fresh = tasks.map((task) => new Run(this.member, task));
-    const state: State = { is: "claiming", runs: [...held, ...fresh] };
+    const wanted = tasks.map((task) => new Run(this.member, task));
+    const state: State = { is: "claiming", runs: [...held, ...wanted] };
     this.state = state;
-    const verdicts = await Promise.allSettled(fresh.map((run) => run.claim()));
-    const granted = [...held, ...fresh.filter((_, index) => verdicts[index]?.status === "fulfilled")];
+    const verdicts = await Promise.allSettled(wanted.map((run) => run.claim()));
+    const granted = [...held, ...wanted.filter((_, index) => verdicts[index]?.status === "fulfilled")];
     const isRuled = verdicts.every(
       (verdict) => !("reason" in verdict) || verdict.reason.code === "task_ended",
     );
@@ -107,7 +107,7 @@ export class TaskSlot {
   }
 
   /** A hub's record of what runs here may be that of an earlier process, or the end of a task may have been missed. */
-  reconcile(recorded: readonly HubRun[]): void {
+  reconcile(recorded: readonly OpenRun[]): void {
     const own = this.claims();
     for (const { task, run } of recorded) {
       if (own.some(({ id }) => id === run)) continue;

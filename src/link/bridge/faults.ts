@@ -28,7 +28,7 @@ type Explanation = [matches: Matcher, problem: (message: string) => string];
 const coded =
   (...codes: number[]): Matcher =>
   (error) =>
-    hasCode(error, ...codes);
+    hasApiCode(error, ...codes);
 const saying =
   (pattern: RegExp): Matcher =>
   ({ message }) =>
@@ -145,7 +145,7 @@ export function refusal(problem: string, server?: string): LinkError {
   return new LinkError("nats_refused", describe(problem, server));
 }
 
-export function hasCode(error: unknown, ...codes: number[]): boolean {
+export function hasApiCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof JetStreamApiError && codes.includes(error.code);
 }
 

@@ -11,7 +11,7 @@ import { type KV, type KvEntry, Kvm } from "@nats-io/kv";
 import { nanos } from "@nats-io/transport-node";
 import { TIMES } from "../base/limits.ts";
 import type { Nats } from "./connection.ts";
-import { CODES, hasCode } from "./faults.ts";
+import { CODES, hasApiCode } from "./faults.ts";
 import { PATIENCE_MS } from "./line.ts";
 import { ensureStream } from "./streams.ts";
 
@@ -45,7 +45,7 @@ export async function watchBucket({ manager, line }: Nats, bucket: KV): Promise<
   try {
     return await line.answer(bucket.watch());
   } catch (error) {
-    if (!hasCode(error, CODES.TooManyConsumers)) throw error;
+    if (!hasApiCode(error, CODES.TooManyConsumers)) throw error;
   }
   // Each watch is a consumer, which NATS keeps for five minutes after its connection has gone.
   for await (const { name, config, push_bound } of manager.consumers.list(BUCKET_STREAM)) {
@@ -66,8 +66,8 @@ export async function openConsumer(
   try {
     return await consumers.get(STREAM, machine);
   } catch (error) {
-    if (hasCode(error, CODES.StreamNotFound)) await ensureMailStream(manager);
-    else if (!hasCode(error, CODES.ConsumerNotFound)) throw error;
+    if (hasApiCode(error, CODES.StreamNotFound)) await ensureMailStream(manager);
+    else if (!hasApiCode(error, CODES.ConsumerNotFound)) throw error;
   }
   const created = await manager.consumers.add(STREAM, {
     durable_name: machine,

@@ -1,5 +1,5 @@
 import type { JetStreamManager } from "@nats-io/jetstream";
-import { CODES, hasCode } from "./faults.ts";
+import { CODES, hasApiCode } from "./faults.ts";
 
 /** Holds a few of the largest batches. */
 const LEAST_BYTES = 1024 * 1024;
@@ -18,7 +18,7 @@ export async function ensureStream(manager: JetStreamManager, plan: StreamPlan):
   if (await exists(manager, plan.name)) return;
   try {
     await createWithin(manager, plan, 3).catch((error) => {
-      if (!hasCode(error, CODES.NotClustered, CODES.NoTier)) throw error;
+      if (!hasApiCode(error, CODES.NotClustered, CODES.NoTier)) throw error;
       return createWithin(manager, plan, 1);
     });
   } catch (error) {
@@ -32,7 +32,7 @@ async function exists(manager: JetStreamManager, name: string): Promise<boolean>
     await manager.streams.info(name);
     return true;
   } catch (error) {
-    if (hasCode(error, CODES.StreamNotFound)) return false;
+    if (hasApiCode(error, CODES.StreamNotFound)) return false;
     throw error;
   }
 }
@@ -43,7 +43,7 @@ async function createWithin(manager: JetStreamManager, plan: StreamPlan, replica
     try {
       return await plan.create(replicas, bytes);
     } catch (error) {
-      const mayFit = hasCode(error, CODES.NoStorage, CODES.InsufficientResources, CODES.NoPeers);
+      const mayFit = hasApiCode(error, CODES.NoStorage, CODES.InsufficientResources, CODES.NoPeers);
       if (!mayFit || bytes <= LEAST_BYTES) throw error;
     }
   }

@@ -13,7 +13,7 @@ import {
 import type { AnyMessage } from "../protocol/messages.ts";
 import type { Outcome, Peer, Route } from "../protocol/values.ts";
 import type { Wire } from "../protocol/wire.ts";
-import { Connector, type Host, isPassing, type Network } from "./connector.ts";
+import { Connector, type Host, isTransient, type Network } from "./connector.ts";
 import { Outbox } from "./outbox.ts";
 import { Peers } from "./peers.ts";
 import { Watchdog } from "./watchdog.ts";
@@ -89,7 +89,7 @@ export class Client extends EventEmitter<ClientEvents> {
       },
       warning: (message) => this.emit("warning", message),
       recovered: () => this.heard(),
-      fault: (fault) => (isPassing(fault) ? this.stall(fault) : this.block(fault)),
+      fault: (fault) => (isTransient(fault) ? this.stall(fault) : this.block(fault)),
     });
   }
 

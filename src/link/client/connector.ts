@@ -192,7 +192,7 @@ export class Connector {
 
   private report(fault: LinkError): void {
     if (this.stopped || (fault.code === "store_locked" && this.tries < TRIES_BEFORE_FAULT)) return;
-    if (!isPassing(fault)) this.restMs = FAULT_RETRY_MS;
+    if (!isTransient(fault)) this.restMs = FAULT_RETRY_MS;
     this.events.fault(fault);
   }
 
@@ -208,6 +208,6 @@ export class Connector {
 }
 
 /** A fault that may end by itself, so that requests should wait it out. */
-export function isPassing({ code }: LinkError): boolean {
+export function isTransient({ code }: LinkError): boolean {
   return code === "hub_silent" || code === "store_locked";
 }

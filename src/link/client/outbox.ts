@@ -46,7 +46,7 @@ export class Outbox {
   }
 
   disconnected(): void {
-    const sent = this.recall();
+    const sent = this.requeueSent();
     for (const entry of sent) entry.inDoubt = true;
   }
 
@@ -66,18 +66,18 @@ export class Outbox {
 
   /** No hub can take mail. Requests in doubt stay, since calling them failed might be untrue. */
   failCertain(error: LinkError): void {
-    this.recall();
+    this.requeueSent();
     for (const entry of this.unsent) if (!entry.inDoubt) entry.reject(error);
     this.unsent = this.unsent.filter(({ inDoubt }) => inDoubt);
   }
 
   failAll(error: LinkError): void {
-    this.recall();
+    this.requeueSent();
     for (const entry of this.unsent.splice(0)) entry.reject(error);
   }
 
   /** Puts all that was sent back at the front, and returns it. */
-  private recall(): Entry[] {
+  private requeueSent(): Entry[] {
     const sent = [...this.awaitingReceipt.values(), ...this.inFlight.values()];
     this.unsent = sent.concat(this.unsent.slice(this.next));
     this.next = 0;

@@ -56,7 +56,7 @@ export class Asks {
       return [];
     });
     return store.tasks.of(ask).map(({ id, holder }) => {
-      const route = messages.standing(id);
+      const route = messages.routeOf(id);
       if (route.state === "withdrawn") return { to: route.to, state: "gone" };
       return { ...route, keepsContext: keepsContext(directory.online.get(holder), request) };
     });

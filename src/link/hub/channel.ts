@@ -46,9 +46,9 @@ export class Channel {
   }
 
   release(): void {
-    const hopeless = this.wire.buffered() > LIMITS.socketBytes;
-    if (!hopeless) for (const text of this.held) this.wire.send(text);
-    if (hopeless || this.hungUp) this.wire.close();
+    const isOverrun = this.wire.buffered() > LIMITS.socketBytes;
+    if (!isOverrun) for (const text of this.held) this.wire.send(text);
+    if (isOverrun || this.hungUp) this.wire.close();
     this.held = [];
     this.heldSize = 0;
   }

@@ -38,7 +38,7 @@ export class GroupCommit {
   private readonly clock: Clock;
   private readonly lease: HeldLease;
   private readonly hooks: RoundHooks;
-  private readonly speaking = new Set<Output>();
+  private readonly outputs = new Set<Output>();
   private readonly timers = new Set<Cancel>();
   private due: (() => void)[] = [];
   private renewedAt = Number.NEGATIVE_INFINITY;
@@ -82,7 +82,7 @@ export class GroupCommit {
   }
 
   hold(output: Output): void {
-    this.speaking.add(output);
+    this.outputs.add(output);
   }
 
   /** Runs a last round, if the lock is to be had, and starts no other. */
@@ -113,8 +113,8 @@ export class GroupCommit {
     // After a slow round, members are waiting for the lock to see whether the lease is still stale.
     if (Math.abs(this.now() - this.renewedAt) > 2 * TIMES.renewal) this.renew();
     this.db.run("COMMIT");
-    for (const output of this.speaking) output.release();
-    this.speaking.clear();
+    for (const output of this.outputs) output.release();
+    this.outputs.clear();
   }
 
   private keepLease(): void {

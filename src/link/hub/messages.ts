@@ -62,7 +62,7 @@ export class Messages {
   once(id: string, text: string, accept: () => Route[]): Route[] {
     const earlier = this.deps.store.messages.find(id)?.frame;
     if (earlier?.type === "error") throw new LinkError(earlier.code, earlier.message);
-    if (earlier?.text === text) return [this.standing(id)];
+    if (earlier?.text === text) return [this.routeOf(id)];
     if (earlier) throw new LinkError("id_reused", `The id ${id} belongs to another message. Use a new one.`);
     try {
       return accept();
@@ -76,7 +76,7 @@ export class Messages {
   }
 
   /** Where a stored message stands now. */
-  standing(id: string): Route {
+  routeOf(id: string): Route {
     const { frame, state } = this.deps.store.messages.find(id) ?? {};
     const to = frame && "to" in frame ? frame.to : id;
     if (state !== "queued") return { to, state: state ?? "expired" };

@@ -22,7 +22,7 @@ interface Feed {
   readonly channel: Channel;
   cursor: number;
   /** What was sent as it came. Its acknowledgement, which is seldom far behind, then needs no lookup. */
-  readonly fresh: Map<string, Queued>;
+  readonly sentLive: Map<string, Queued>;
   /** `live` has been sent all, `paging` is catching up, and `congested` waits for its wire to drain. */
   pace: "live" | "paging" | "congested";
 }
@@ -88,7 +88,7 @@ export class Queues {
     if (feed?.pace === "live") {
       feed.channel.sendEncoded(frame);
       feed.cursor = seq;
-      feed.fresh.set(id, entry);
+      feed.sentLive.set(id, entry);
     }
     return seq;
   }
@@ -108,8 +108,8 @@ export class Queues {
 
   /** Those of these messages that wait in this queue. */
   find(queue: number, ids: readonly string[]): Queued[] {
-    const fresh = this.feeds.get(queue)?.fresh;
-    const known = [...new Set(ids)].map((id) => fresh?.get(id));
+    const sentLive = this.feeds.get(queue)?.sentLive;
+    const known = [...new Set(ids)].map((id) => sentLive?.get(id));
     if (known.every((entry) => entry !== undefined)) return known;
     return this.messages.queued(ids).filter(({ box }) => box === queue);
   }
@@ -118,7 +118,7 @@ export class Queues {
     for (const [queue, gone] of Map.groupBy(entries, ({ box }) => box)) {
       this.adjust(queue, -gone.length, -gone.reduce((sum, { bytes }) => sum + bytes, 0));
       const feed = this.feeds.get(queue);
-      for (const { id } of gone) feed?.fresh.delete(id);
+      for (const { id } of gone) feed?.sentLive.delete(id);
       if (fate !== "delivered") feed?.channel.send({ type: "withdrawn", ids: gone.map(({ id }) => id) });
     }
     this.messages.dequeue(entries, fate);
@@ -126,7 +126,7 @@ export class Queues {
 
   /** The mail is on its way to another machine, and stays queued until that one says what became of it. */
   awaitRemoteAck({ seq, id, bytes }: Queued): void {
-    this.feeds.get(OUTBOUND)?.fresh.delete(id);
+    this.feeds.get(OUTBOUND)?.sentLive.delete(id);
     this.adjust(OUTBOUND, -1, -bytes);
     this.adjust(AWAITING_REMOTE_ACK, 1, bytes);
     this.messages.requeue(seq, AWAITING_REMOTE_ACK);
@@ -140,7 +140,7 @@ export class Queues {
 
   /** Starts from the oldest waiting message: a reader drops what it already has. */
   attach(queue: number, channel: Channel): void {
-    const feed: Feed = { channel, cursor: 0, fresh: new Map(), pace: "paging" };
+    const feed: Feed = { channel, cursor: 0, sentLive: new Map(), pace: "paging" };
     this.feeds.set(queue, feed);
     this.page(queue, feed);
   }

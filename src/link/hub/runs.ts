@@ -1,7 +1,7 @@
 import { LinkError } from "../base/errors.ts";
 import { cut } from "../base/text.ts";
 import { misfitOf } from "../protocol/checked.ts";
-import type { OfType, Request, Run } from "../protocol/frames.ts";
+import type { OfType, OpenRun, Request } from "../protocol/frames.ts";
 import { describeSchema, type Usage } from "../protocol/values.ts";
 import type { Mailbox } from "../store/mailboxes.ts";
 import type { Queued } from "../store/messages.ts";
@@ -133,7 +133,7 @@ export class Runs {
   }
 
   /** The runs of this mailbox whose ends have not been reported. */
-  open(box: number): Run[] {
+  open(box: number): OpenRun[] {
     return this.deps.store.tasks.openHeldBy(box).flatMap(({ id, run }) => (run ? [{ task: id, run }] : []));
   }
 

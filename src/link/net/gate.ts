@@ -12,16 +12,16 @@ import { listen, wireOn } from "./socket.ts";
 /** Counted in beats rather than by the clock, so that a sleep of the whole machine drops nobody. */
 const MISSED_BEATS = 3;
 
-interface Inside {
+interface HubSide {
   accept(wire: Wire): WireListener;
   status(): LinkStatus;
 }
 
-/** The hub's only door. It lets in those who prove the secret, and puts out those who fall silent. */
+/** Takes all the hub's connections. It admits those that prove the secret, and drops those that fall silent. */
 export class Gate {
   private readonly servers: readonly Server[];
   private readonly config: Config;
-  private readonly inside: Inside;
+  private readonly hub: HubSide;
   private readonly sockets = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -32,10 +32,10 @@ export class Gate {
   private readonly callers = new Map<WebSocket, { wire: Wire; missed: number }>();
   private readonly heartbeat = setInterval(() => this.beat(), TIMES.heartbeat).unref();
 
-  constructor(servers: readonly Server[], config: Config, inside: Inside) {
+  constructor(servers: readonly Server[], config: Config, hub: HubSide) {
     this.servers = servers;
     this.config = config;
-    this.inside = inside;
+    this.hub = hub;
     for (const server of servers) {
       server.on("request", (request, response) =>
         orHangUp(request.socket, () => this.answer(request, response)),
@@ -65,7 +65,7 @@ export class Gate {
     const proven = this.challenges.get(socket)?.accepts?.(String(headers[PROOF]));
     const challenge = respond(this.config, headers);
     this.challenges.set(socket, challenge);
-    const status = this.inside.status();
+    const status = this.hub.status();
     response.writeHead(200, { "content-type": "application/json", ...challenge.headers });
     response.end(JSON.stringify(proven ? status : publicPart(status)));
   }
@@ -95,7 +95,7 @@ export class Gate {
     ws.once("message", (proof) => {
       if (!challenge.accepts?.(proof.toString())) return ws.terminate();
       ws.once("message", () => clearTimeout(deadline));
-      listen(ws, socket, this.inside.accept(caller.wire));
+      listen(ws, socket, this.hub.accept(caller.wire));
     });
   }
 

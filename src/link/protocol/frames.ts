@@ -55,7 +55,8 @@ const Addresses = Type.Array(Address, { minItems: 1, maxItems: LIMITS.askRecipie
 
 /** A run is named by the id of its claim. */
 const run = { task: MessageId, run: Id };
-const Run = Type.Object(run);
+/** A run whose end has yet to be reported. */
+const OpenRun = Type.Object(run);
 
 /** Frames that the hub confirms or refuses by id, and that a client resends until it has. */
 const REQUESTS = [
@@ -140,7 +141,7 @@ const HUB_FRAMES = [
     terminals: Type.Array(Peer),
     /** Oldest first. */
     asks: Type.Array(OpenAsk),
-    runs: Type.Optional(Type.Array(Run)),
+    runs: Type.Optional(Type.Array(OpenRun)),
     /** Those of the greeting's `awaits` that will get no outcome. */
     lost: Type.Optional(Type.Array(Id)),
   }),
@@ -166,7 +167,7 @@ export type Greeting = Static<typeof Register | typeof Watch | typeof Bridge>;
 export type Request = Static<(typeof REQUESTS)[number]>;
 export type RemoteRoster = Static<typeof RemoteRoster>;
 export type ClientFrame = Static<(typeof CLIENT_FRAMES)[number]>;
-export type Run = Static<typeof Run>;
+export type OpenRun = Static<typeof OpenRun>;
 export type OpenAsk = Static<typeof OpenAsk>;
 export type HubFrame = Static<(typeof HUB_FRAMES)[number]>;
 

@@ -9,27 +9,29 @@ import { byName, statusOf } from "../link/protocol/status.ts";
 import { widthOf, wrap } from "./clip.ts";
 import { toJson } from "./command.ts";
 import { aborted, interruptible } from "./interrupt.ts";
-import { renderTeam } from "./team-table.ts";
+import { renderStatus } from "./status-table.ts";
 import { FullScreen, fitHeight } from "./window.ts";
 
 /** A change of hub is over long before this, and is not worth reporting as an outage. */
 const OUTAGE_MS = 1000;
 
-/** Shows the team at each change, until it is interrupted. */
-export function watchTeam(config: Config, json: boolean): Promise<void> {
+/** Shows who is connected at each change, until it is interrupted. */
+export function watchStatus(config: Config, json: boolean): Promise<void> {
   return interruptible(async (signal) => {
     const client = openWatcher(config);
     let outage: LinkError | undefined;
     const view = () => outage ?? statusOf(client.roster.values(), config.port, Date.now());
     const lines = (): string[] => {
-      const team = view();
-      return team instanceof LinkError
-        ? wrap(printableLine(team.message), widthOf(process.stdout))
-        : renderTeam(team.terminals);
+      const status = view();
+      return status instanceof LinkError
+        ? wrap(printableLine(status.message), widthOf(process.stdout))
+        : renderStatus(status.terminals);
     };
     const jsonLine = (): string => {
-      const team = view();
-      return toJson(team instanceof LinkError ? { error: { code: team.code, message: team.message } } : team);
+      const status = view();
+      return toJson(
+        status instanceof LinkError ? { error: { code: status.code, message: status.message } } : status,
+      );
     };
     const screen =
       !json && process.stdout.isTTY ? new FullScreen(() => fitHeight(lines(), "status")) : undefined;

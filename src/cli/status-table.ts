@@ -23,7 +23,10 @@ interface Column {
  * The lines of the `status` table. In a window too narrow for it, each terminal's notes move to a line of
  * their own, long cells are cut, and then columns go, from the right.
  */
-export function renderTeam(terminals: readonly TerminalStatus[], width = widthOf(process.stdout)): string[] {
+export function renderStatus(
+  terminals: readonly TerminalStatus[],
+  width = widthOf(process.stdout),
+): string[] {
   const column = (
     title: string,
     cell: (terminal: TerminalStatus) => string,
