@@ -52,7 +52,7 @@ export async function* runChecks(asked: readonly OtherAgent[]): AsyncGenerator<C
   }
 }
 
-/** A program that has never been a member is none of our business. */
+/** The other programs that have been members. Only these are checked unasked. */
 function agentsInUse(): OtherAgent[] {
   try {
     return listSavedSessions(readConfig(process.env)).map(({ agent }) => agent);

@@ -45,7 +45,7 @@ export function asGuest<T>(
   return interruptible(async (signal) => {
     const guest = openMember(readConfig(process.env), { identity });
     try {
-      // Only the hub knows whether that is a mention, or the very name of a member of the group after the @.
+      // `@x` may be a mention of `x`, or a member's exact name in the group `x`. Only the hub can tell.
       if (target.startsWith("@")) {
         const found = await within(guest.clock, TIMES.stall, resolveName(guest.client, target), signal);
         if (found && nameFor(found) !== identity.name) guest.rename(nameFor(found));

@@ -43,7 +43,7 @@ export class PiAdapter implements Adapter {
   private readonly fresh: FreshRuns;
   /** The entry of the batch that began the present run, if one did. */
   private runStart: string | undefined;
-  /** The events of our own abort are those of Esc. */
+  /** Pi reports our own abort as it does Esc, so this tells the two apart. */
   private isAborting = false;
   private offTurnEnd: (() => void) | undefined;
 
@@ -180,7 +180,7 @@ export class PiAdapter implements Adapter {
 
   private turnEnded(event: TurnEndEvent): TurnEndEventResult | undefined {
     if (event.outcome !== "completed" || this.scope.ctx.signal?.aborted) return undefined;
-    // A run that is about to end is left to: what waits then starts the next, at no extra model call.
+    // A run that is about to end gets no batch. What waits starts the next run, at no extra model call.
     if (event.toolResults.length === 0) return undefined;
     const message = this.take("turn");
     return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };

@@ -103,7 +103,7 @@ export class PhaseTracker {
     }
   }
 
-  /** Mail is then for the session to come. */
+  /** A change of session is under way, so mail is held for the next session. */
   private expectSwitch(): void {
     if (this.phase.is === "starting" || this.phase.is === "running") {
       this.phase = { ...this.phase, leavesBy: performance.now() + SWITCH_MS };

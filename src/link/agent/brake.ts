@@ -11,7 +11,7 @@ export class Brake {
   private readonly clock: Clock;
   private readonly memoryMs: number;
   private read = { hops: 0, at: 0 };
-  /** What a human has seen waiting starts a new chain. */
+  /** The messages that were waiting when the human came back. Their hops count as none. */
   private exemptFromBrake = new Set<string>();
 
   constructor(maxHops: number, clock: Clock, isPoller: boolean) {

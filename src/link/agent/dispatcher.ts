@@ -64,7 +64,7 @@ export class Dispatcher {
       }
     });
     member.client.on("dismissed", () => {
-      // What waits is for its next start.
+      // Waiting messages are left for the agent's next start.
       if (adapter.quit) this.stop();
       adapter.quit?.();
     });
@@ -82,7 +82,7 @@ export class Dispatcher {
   }
 
   send(to: string, text: string, options: SendOptions = {}): Pending {
-    // Its final text might be about any message but the answer to its own task.
+    // Any send but the answer to the run's own task marks the run: its final text might be about that message.
     if (!this.slot.run?.task.startsWith(`${options.replyTo?.trim()}.`)) this.mark();
     return this.member.send(to, text, { ...options, hops: this.brake.nextHops });
   }

@@ -61,7 +61,7 @@ export function selectRun(inbox: Inbox, capacity: number): Selection {
     const marked = subject.marked || (preface.length > 0 && !isAsk(next));
     return { subject: { ...subject, marked }, messages: [...preface, ...own] };
   }
-  // Others' messages are older than the task. They leave it its preface, and so all that is newer than that.
+  // Older messages from others go first. Those of the task's own sender, and all newer ones, then wait for its run.
   const others = new Set(older.filter(({ from }) => !senders.has(from)));
   return conversation((head) => preface.length > 0 && !others.has(head));
 }

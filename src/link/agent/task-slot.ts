@@ -106,7 +106,7 @@ export class TaskSlot {
     if (!("run" in this.state && this.state.run.task === task)) this.spared.delete(task);
   }
 
-  /** A hub's record of what runs here may be that of an earlier process, or the end of a task may have been missed. */
+  /** After a reconnect: fails the runs that the hub has from an earlier process, and checks that ours is still open. */
   reconcile(recorded: readonly OpenRun[]): void {
     const own = this.claims();
     for (const { task, run } of recorded) {

@@ -56,7 +56,7 @@ export async function runBridgedHub(
   }
 }
 
-/** A client of this machine's hub that carries mail and presence over one NATS session after another. */
+/** A client of this machine's hub that carries mail and presence over one NATS connection after another. */
 class Bridge implements RelayHost {
   readonly machine: string;
   readonly hub: Client;
@@ -106,7 +106,7 @@ class Bridge implements RelayHost {
     this.lastWarning = message;
   }
 
-  /** Settings that have never worked are the user's to mend now. If they once did, the server may yet be. */
+  /** A refusal is fatal if the settings have never worked. If they once did, the server may yet be repaired. */
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {
     const fault = explain(error);
     if (fault.code === "machine_taken" || (fault.code === "nats_refused" && this.state === "starting"))

@@ -91,7 +91,7 @@ export class PresenceWriter {
     await this.line.answer(echoed);
   }
 
-  /** Spares the others the wait for our silence. */
+  /** Marks this machine as offline, so that the others need not wait for its record to go stale. */
   signOff(): Promise<unknown> {
     this.online = false;
     return this.write();

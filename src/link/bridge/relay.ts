@@ -89,7 +89,7 @@ export class Relay {
     await within(systemClock, SIGN_OFF_MS, this.presence.signOff()).catch(() => {});
   }
 
-  /** The session lasts only as long as `task` does. */
+  /** The relay ends when `task` does. */
   private dependOn(task: Promise<unknown>): void {
     task.then(() => this.failure.reject(new Error("the connection was lost")), this.failure.reject);
   }
@@ -156,7 +156,7 @@ export class Relay {
       );
       return messages;
     } catch (error) {
-      // A full stream empties only if mail is still taken out of it, so the session goes on.
+      // A full stream empties only if mail is still taken out of it, so the relay goes on.
       if (error instanceof JetStreamApiError) {
         this.host.warn(`NATS refuses mail for "${machine}", so it waits here. ${explain(error).message}`);
       } else if (!isDenied(error)) throw error;

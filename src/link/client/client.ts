@@ -132,7 +132,7 @@ export class Client extends EventEmitter<ClientEvents> {
     return this.outbox.requests();
   }
 
-  /** Sends what is only worth saying to the present hub. */
+  /** Sends once, if connected. Nothing is resent to a later hub. */
   tell(frame: ClientFrame): void {
     if (this.connection?.welcomed) this.connection.wire.send(JSON.stringify(frame));
   }

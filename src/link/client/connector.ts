@@ -69,7 +69,7 @@ export class Connector {
     this.clock = clock;
     this.host = host;
     this.events = events;
-    // Whoever is starting up, such as Pi, finishes first.
+    // Deferred, so that the host's own start-up comes first.
     this.cancelRetry = clock.after(0, () => void this.connect());
   }
 

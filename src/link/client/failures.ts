@@ -20,7 +20,7 @@ export class Failures {
     this.reader = reader;
   }
 
-  /** An asker is woken for a refusal, as it waits. */
+  /** A refused ask ends as failed, which wakes its asker. Any other refusal is only a notice. */
   refused(request: Request, error: unknown): void {
     if (!("to" in request) || !request.to) return;
     const to = [request.to].flat();

@@ -23,7 +23,7 @@ interface Dependencies {
   now(): number;
 }
 
-/** Takes a holder's word on its task, in time or late. */
+/** Takes a holder's answer to its task, in time or late. */
 export class Answers {
   private readonly deps: Dependencies;
 
@@ -43,7 +43,7 @@ export class Answers {
       this.take(task, { outcome, text, sent: { id, at: now(), hops } });
       const asker = directory.box(task.asker);
       if (!asker) return [];
-      // An id that is old may have been taken for that of an open task.
+      // The holder may have meant an open task and used an old id, so the route lists what it owes.
       return [late ? { ...router.route(asker), late, owed: router.owed(holder) } : router.route(asker)];
     });
   }
@@ -66,7 +66,7 @@ export class Answers {
       throw new LinkError("not_found", [cause, ...describeOwed(holder ? router.owed(holder) : [])].join(" "));
     }
     if (ending.sent) messages.checkRoom(asker, ending.text);
-    // What its run says after this is no second answer.
+    // Marked, so that the run's final text is not sent as a second late answer.
     store.tasks.save({ ...task, marked: true });
     outcomes.sendLate(task, ending, asker);
   }

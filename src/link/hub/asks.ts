@@ -141,18 +141,18 @@ export class Asks {
       ...{ parent: null, deadline: null, pool: null, opening: openingOf(item ?? text), ...place },
       terms: { fresh, schema, pooled: item !== undefined || undefined },
       session: holder === HUMAN ? directory.online.get(asker.id)?.presence.session : undefined,
-      // Its route says so.
+      // The ask's route tells the asker that the holder is paused, so no notice is needed.
       told: directory.online.get(holder.id)?.presence.paused !== undefined,
     });
   }
 
-  /** A command is on no roster, where its question would have to show. */
+  /** A command cannot ask the human: a question is shown through the roster, which lists no commands. */
   private meansHuman(asker: Mailbox, name: string): boolean {
     const namesake = this.deps.directory.listed.get(inGroup(USER, groupOf(asker.name)));
     return name === USER && asker.kind !== "guest" && (!namesake || namesake.box.id === asker.id);
   }
 
-  /** An ask may cross the news that its parent was stopped, and must not outlive it. */
+  /** Refuses an ask that was on its way when its parent was stopped, as nothing else would cancel it. */
   private parentOf(asker: Mailbox, { parent: id }: AskRequest): Task | undefined {
     const parent = id === undefined ? undefined : this.deps.store.tasks.get(id);
     if (parent?.holder !== asker.id) return undefined;

@@ -67,7 +67,7 @@ export class Controls {
     return [{ to: box.name, state: "sent" }];
   }
 
-  /** Its outcomes wake none of those who are dismissed. A repeat ends what has begun since, and is harmless. */
+  /** Cancels all that these members hold or have asked, without waking them, and has them quit. Safe to repeat. */
   dismiss(sender: Mailbox, { to }: OfType<Request, "dismiss">): Route[] {
     const { store, router, queues, tasks } = this.deps;
     const found = to.flatMap((name) => router.resolver.find(viewerOf(sender), name) ?? []);

@@ -83,7 +83,7 @@ export class Expiry {
     );
   }
 
-  /** A flood would outrun the sweeps. */
+  /** Under heavy traffic, the history would outgrow its limit between two sweeps. */
   pruneIfGrown(): void {
     if (this.deps.store.messages.hasGrown) this.prune();
   }

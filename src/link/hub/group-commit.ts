@@ -110,7 +110,7 @@ export class GroupCommit {
   private complete(works: readonly (() => void)[]): void {
     for (const work of works) work();
     this.hooks.closing();
-    // After a slow round, members are waiting for the lock to see whether the lease is still stale.
+    // A slow round lets the lease go stale. It is renewed before the commit frees the lock for contenders.
     if (Math.abs(this.now() - this.renewedAt) > 2 * TIMES.renewal) this.renew();
     this.db.run("COMMIT");
     for (const output of this.outputs) output.release();

@@ -43,7 +43,7 @@ export interface HubOptions {
   clock: Clock;
   isLocked: IsLocked;
   log: Log;
-  /** The terminal in whose process it runs. A hub without one runs for its own sake, and yields to no other. */
+  /** The terminal in whose process it runs. Without one it is `pi-link hub`, which never hands over. */
   host?: string;
   /** Called once, when the store is closed and the sockets may be given up. */
   stopped(fault?: LinkError): void;
@@ -89,7 +89,7 @@ export class Hub {
     return hub?.state === "running" ? hub : undefined;
   }
 
-  /** Builds the hub's parts, each from those above it. Only events lead back down. */
+  /** Builds the hub's parts, each from the ones before it. An earlier part reaches a later one only by events. */
   private constructor(options: HubOptions) {
     const { db, lease, clock, isLocked, host, log } = options;
     const now = (): number => clock.now();
@@ -241,7 +241,7 @@ export class Hub {
     connection.channel.close();
   }
 
-  /** Past the rounds, as it is about why there are none. */
+  /** Bypasses the group commit, as this says why nothing can be committed. */
   private tellAll({ code, message }: LinkError): void {
     for (const { wire } of this.connections) wire.send(JSON.stringify({ type: "error", code, message }));
   }
@@ -253,7 +253,7 @@ export class Hub {
     this.options.log("hub stopped", { cause: farewell?.code });
     this.options.db.close();
     if (farewell) this.tellAll(farewell);
-    // The socket is dead before the wires close, so that the first try to succeed this hub does.
+    // The socket closes before the connections do, so that a member's first dial finds no hub and starts the election.
     if (state === "running") this.options.stopped(fault);
     else this.startFault = fault;
     for (const { wire } of this.connections) wire.close();

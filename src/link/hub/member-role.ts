@@ -70,7 +70,7 @@ export class MemberRole implements Role {
       case "dismiss":
         return controls.dismiss(box, frame);
       case "resolve": {
-        // A command that has no group has yet to choose one, by the answer.
+        // A command without a group sees all groups, and then joins that of the name it finds.
         const viewer = viewerOf(box);
         return router.lookUp(
           box.kind === "guest" && !viewer.group ? { ...viewer, group: undefined } : viewer,

@@ -84,7 +84,7 @@ export class Tasks {
     for (const { id } of this.deps.store.tasks.openHeldBy(box)) this.end(id, LEFT);
   }
 
-  /** Whoever takes over a name gets its asks, and the tasks that it had not begun. None may be its own task. */
+  /** Whoever takes over a name gets its asks, and the tasks that it had not begun. Nobody may end up holding a task of its own ask. */
   transferTasks(from: number, to: number): void {
     const { tasks } = this.deps.store;
     // A reply names only the ask, so nobody may hold two of its tasks.

@@ -34,7 +34,7 @@ export function isUnchanged(config: Config, seen: Lease | undefined): boolean {
   return lease?.socket === seen?.socket && lease?.renewed === seen?.renewed;
 }
 
-/** The hub file, for a contender that saw `seen` there. `isSameStore` must never throw. */
+/** The lease file, for a contender that saw `seen` there. `isSameStore` must never throw. */
 export function leaseFile(
   config: Config,
   seen: Lease | undefined,

@@ -1,5 +1,5 @@
 export const PROTOCOL_VERSION = 1;
-/** Rises when members come to need more of a hub, though the wire stays the same for all that came before. */
+/** Rises when members need new features of a hub. Unlike a new version, it shuts out no older client. */
 export const HUB_REVISION = 2;
 
 /** One end of an ordered connection on which both sides have proved the secret. Nothing here throws. */
@@ -7,7 +7,7 @@ export interface Wire {
   send(text: string): void;
   /** Bytes that were sent but have not yet left this process. */
   buffered(): number;
-  /** What has left still arrives. Both ends' listeners hear `closed`, later. */
+  /** What has already left this process still arrives. Both ends' listeners get `closed` later. */
   close(): void;
 }
 
@@ -19,7 +19,7 @@ export interface WireListener {
   drained?(): void;
 }
 
-/** What the hub file says of the hub that was last elected. */
+/** What the lease file says of the hub that was last elected. */
 export interface Lease {
   /** Its name, which no other hub has had. */
   socket: string;

@@ -128,7 +128,7 @@ export class Database {
     sqlite.exec("PRAGMA locking_mode = NORMAL; SELECT 1 FROM mailboxes LIMIT 1");
   }
 
-  /** A released hub would ignore a migration under it, and go on confirming. */
+  /** The hub of an older pi-link would not notice a migration, and would go on writing in its own format. */
   private lockOutOthers(): void {
     try {
       this.sqlite.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE");
