@@ -12,7 +12,7 @@ export const NATS_SERVER = which.sync("nats-server", {
   nothrow: true,
 });
 
-export const PASSWORD = "s3cret/pass";
+const PASSWORD = "s3cret/pass";
 export const LOGIN = `team:${encodeURIComponent(PASSWORD)}`;
 export const USERS = `authorization { user: team, password: "${PASSWORD}" }`;
 export const JETSTREAM = "jetstream { store_dir: store }";

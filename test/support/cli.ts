@@ -14,8 +14,8 @@ interface CliOptions {
   input?: string | Buffer;
 }
 
-/** Starts the built CLI. `output` grows as it prints, and `done` resolves when it has ended. */
-export function startCli(args: string[], { env, cwd, input = "" }: CliOptions) {
+/** Runs the built CLI to its end. */
+export async function runCli(args: string[], { env, cwd, input = "" }: CliOptions) {
   const child = spawn(process.execPath, [CLI, ...args], { env, cwd });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"] as const) {
@@ -25,11 +25,6 @@ export function startCli(args: string[], { env, cwd, input = "" }: CliOptions) {
   }
   // A command may end without reading its input.
   child.stdin.on("error", () => {}).end(input);
-  const done = once(child, "close").then(([code, signal]) => ({ ...output, code, signal }));
-  return { child, output, done };
-}
-
-/** Runs the built CLI to its end. */
-export function runCli(args: string[], options: CliOptions) {
-  return startCli(args, options).done;
+  const [code, signal] = await once(child, "close");
+  return { ...output, code, signal };
 }

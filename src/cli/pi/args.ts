@@ -21,7 +21,7 @@ export interface PiFlag {
   value?: string;
 }
 
-export interface LaunchArgs {
+interface LaunchArgs {
   /** The name and the flags that the launcher itself must read. */
   ours: string[];
   /** For Pi, untouched and in order. */

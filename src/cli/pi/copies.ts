@@ -7,7 +7,7 @@ import { readJsonFile, resolvePiPath } from "../sessions/location.ts";
 import type { PiFlag } from "./args.ts";
 
 /** A copy of pi-link that Pi may load. Two at once stop Pi from starting. */
-export interface Copy {
+interface Copy {
   root: string;
   version: string;
   /** The extension's file. Pi loads it once, however often it is named. */

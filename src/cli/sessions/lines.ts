@@ -11,7 +11,7 @@ const KEPT_TAIL_BYTES = 64;
 const buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
 
 /** The line is `bytes[start..end)`, valid only during the call. Return false to stop reading. */
-export type LineVisitor = (bytes: Buffer, start: number, end: number) => boolean;
+type LineVisitor = (bytes: Buffer, start: number, end: number) => boolean;
 
 /**
  * Visits a file's lines without decoding or copying them. Memory is constant: a line that outgrows

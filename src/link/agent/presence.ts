@@ -14,7 +14,7 @@ export interface Activity extends Pick<Presence, "error" | "context" | "model" |
 }
 
 /** What stays the same while a member runs. */
-export type Traits = Pick<Presence, "agent" | "role" | "rings" | "keepsContext">;
+type Traits = Pick<Presence, "agent" | "role" | "rings" | "keepsContext">;
 
 /** Turns an agent's activity into its presence, within the wire's limits, and times each status. */
 export class PresenceTracker {

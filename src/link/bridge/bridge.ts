@@ -18,7 +18,7 @@ const REVIEW_MS = 1000;
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 2000;
 
-export interface BridgeOptions {
+interface BridgeOptions {
   readonly machine: string;
   readonly settings: NatsSettings;
   /** Called each time that mail can flow again. */

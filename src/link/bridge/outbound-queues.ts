@@ -6,7 +6,7 @@ import type { AnyMessage } from "../protocol/messages.ts";
 const BOOKKEEPING_MS = 20;
 
 /** Sends a first part of `waiting`, and resolves to those messages once NATS has stored them. */
-export type Publisher = (machine: string, waiting: Iterable<AnyMessage>) => Promise<AnyMessage[]>;
+type Publisher = (machine: string, waiting: Iterable<AnyMessage>) => Promise<AnyMessage[]>;
 
 interface Service {
   readonly publish: Publisher;

@@ -5,7 +5,7 @@ import { CODES, hasApiCode } from "./faults.ts";
 const LEAST_BYTES = 1024 * 1024;
 const UNLIMITED = -1;
 
-export interface StreamPlan {
+interface StreamPlan {
   readonly name: string;
   /** In an account with limits, the stream takes at most these bytes and this share of the storage. */
   readonly bytes: number;

@@ -45,7 +45,7 @@ interface ClientEvents {
   withdrawn: [ids: string[]];
 }
 
-export interface ClientOptions {
+interface ClientOptions {
   network: Network;
   clock: Clock;
   /** Asked anew for each connection. */

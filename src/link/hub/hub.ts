@@ -36,7 +36,7 @@ export interface HubLease extends HeldLease {
   take(): boolean;
 }
 
-export interface HubOptions {
+interface HubOptions {
   /** The hub closes it when it stops. */
   db: Database;
   lease: HubLease;

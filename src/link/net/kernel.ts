@@ -21,7 +21,7 @@ const SHARED_FILE_SYSTEMS = new Set(
   }),
 );
 
-export interface Kernel {
+interface Kernel {
   /** The same in all its containers, and new after each boot. */
   id: string;
   host: string;

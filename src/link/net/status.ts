@@ -41,7 +41,7 @@ const isPaired = (terminal: Static<typeof Terminal>): boolean =>
   (terminal.status === undefined) === (terminal.sinceSeconds === undefined);
 const Printable = Type.Object({ terminals: Type.Array(Type.Refine(Terminal, isPaired)) });
 
-export interface FetchedStatus {
+interface FetchedStatus {
   /** As it came. */
   body: string;
   status: LinkStatus;

@@ -5,7 +5,7 @@ import { ID_PATTERN } from "../base/ids.ts";
 type FrameSchema = TObject<{ type: TLiteral<string> | TEnum<string[]> }>;
 
 /** A frame, or why the text is none. `id` lets a verdict reach the request that it concerns. */
-export type Decoded<Frame> = ({ frame: Frame } | { fault: string }) & { id?: string };
+type Decoded<Frame> = ({ frame: Frame } | { fault: string }) & { id?: string };
 
 /** Never throws. A schema is compiled when its type first arrives, as most processes see only a few. */
 export function decoder<Frame>(schemas: readonly FrameSchema[]): (text: string) => Decoded<Frame> {

@@ -132,9 +132,7 @@ export const isAnswer = (message: AnyMessage): message is Answer =>
   message.type === "answer" || message.type === "compact_response";
 
 /** The link's own bookkeeping, which no member reads. */
-export const CONTROL_TYPES: readonly string[] = CONTROL_MESSAGES.map(
-  ({ properties }) => properties.type.const,
-);
+const CONTROL_TYPES: readonly string[] = CONTROL_MESSAGES.map(({ properties }) => properties.type.const);
 
 export const isReadable = (message: AnyMessage): message is Message => !CONTROL_TYPES.includes(message.type);
 

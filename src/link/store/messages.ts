@@ -4,7 +4,7 @@ import type { AnyMessage } from "../protocol/messages.ts";
 import type { DeliveryState } from "../protocol/values.ts";
 import type { Database } from "./database.ts";
 
-export interface Refusal {
+interface Refusal {
   type: "error";
   code: ErrorCode;
   message: string;

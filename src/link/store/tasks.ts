@@ -8,7 +8,7 @@ export type TaskState = "queued" | "running" | "waiting" | "ended";
 export const HELD_BY = { pool: -10, user: -11 } as const;
 
 /** What the asker demands of how a task is done. */
-export interface Terms {
+interface Terms {
   fresh?: boolean;
   schema?: JsonSchema;
   pooled?: boolean;

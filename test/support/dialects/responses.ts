@@ -9,7 +9,7 @@ interface Tool {
   tools?: { name: string }[];
 }
 
-export interface ResponsesBody {
+interface ResponsesBody {
   model: string;
   input: { type: string; role?: string; content?: Content; output?: Content }[];
   tools?: Tool[];
