@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as Args from "@oclif/core/args";
 import * as Flags from "@oclif/core/flags";
+import { addressesOf } from "../cli/address.ts";
 import { LinkCommand, toJson } from "../cli/command.ts";
 import { readConfig } from "../link/base/config.ts";
-import { checkAddress } from "../link/client/input.ts";
 import { checkStoreIsHere } from "../link/net/kernel.ts";
 import { History, type News } from "../link/store/history.ts";
 
@@ -38,7 +38,7 @@ export default class Log extends LinkCommand {
 
   async run(): Promise<void> {
     const { args, flags } = await this.parse(Log);
-    const name = args.name === undefined ? undefined : checkAddress(args.name);
+    const [name] = args.name === undefined ? [] : addressesOf([args.name]);
     const config = readConfig(process.env);
     checkStoreIsHere(config);
     const history = new History(config, { name, count: flags.number });

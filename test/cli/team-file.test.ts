@@ -105,6 +105,7 @@ test("a file gives bare names their meaning only after up, which without tmux pr
   await startMember("reviewer@shop", {}, project.dir);
   expect([await send("reviewer"), await send("@reviewer")]).toEqual(["reviewer@shop", "reviewer@shop"]);
   expect(await project.json("wait", "reviewer")).toMatchObject({ terminals: [{ name: "reviewer@shop" }] });
+  expect(await project.json("log", "reviewer", "-n", "1")).toMatchObject({ to: "reviewer@shop" });
 });
 
 test("up fails if a name, or the team's, is in use elsewhere, and down leaves that one alone", async ({
