@@ -2,14 +2,14 @@ import * as Flags from "@oclif/core/flags";
 import { LinkCommand } from "../cli/command.ts";
 import { aborted, interruptible } from "../cli/interrupt.ts";
 import { manifest } from "../cli/package.ts";
+import { LINK_TOOLS } from "../link/agent/instructions.ts";
 import { readConfig } from "../link/base/config.ts";
 
 export default class Mcp extends LinkCommand {
   static override enableJsonFlag = false;
   static override summary = "Put an MCP client, such as Claude Code or Codex, on the link.";
   static override description =
-    "An MCP server on stdio, for the client to start. " +
-    "Its tools are link_list, link_send, link_ask, link_compact and link_wait.";
+    `An MCP server on stdio, for the client to start. Its tools are ${LINK_TOOLS.join(", ")} and link_wait.`;
   static override examples = [
     {
       description: "Add it to Claude Code",

@@ -19,3 +19,9 @@ test("a server that was started before the old one ended gets its name, mail and
   await use("link_send", { to: "lead", message: "Yes", reply_to: askIds(await use("link_wait"))[0] });
   expect(await answers).toEqual([{ from: "guest", outcome: "answered", text: "Yes" }]);
 });
+
+test("its help names every tool that it offers", async ({ sandbox, cli }) => {
+  const { tools } = await (await connectMcp(sandbox, "guest")).client.listTools();
+  const { stdout } = await cli.run(["mcp", "--help"]);
+  expect(stdout.match(/link_\w+/g)).toEqual(tools.map(({ name }) => name));
+});
