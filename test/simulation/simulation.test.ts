@@ -12,8 +12,9 @@ import { TaskTable } from "../../src/link/store/tasks.ts";
 import { Machine } from "./machine.ts";
 import { simulate } from "./simulate.ts";
 
+const SEEDS = 300;
 /** `PI_LINK_SEEDS=17` replays one seed, and `PI_LINK_SEEDS=1-10000` runs a range. */
-const [FIRST = 1, LAST = FIRST] = (process.env.PI_LINK_SEEDS || "1-300").split("-").map(Number);
+const [FIRST = 1, LAST = FIRST] = (process.env.PI_LINK_SEEDS || `1-${SEEDS}`).split("-").map(Number);
 const MS_PER_SEED = 1000;
 
 afterEach(() => vi.restoreAllMocks());
@@ -43,7 +44,8 @@ const { detach } = Inbox.prototype;
 const { end } = Run.prototype;
 const { sendEncoded } = Channel.prototype;
 
-test.for<[string, RegExp, () => unknown]>([
+// A number is the seed that last caught a rare one. The search starts there, and goes on through all if it must.
+test.for<[string, RegExp, () => unknown, number?]>([
   [
     "a receiver that forgets what it has read",
     /delivered twice/,
@@ -70,6 +72,7 @@ test.for<[string, RegExp, () => unknown]>([
         sendEncoded.call(this, text);
         this.release();
       }),
+    141,
   ],
   [
     "a receiver that lets returned mail be overtaken",
@@ -137,11 +140,13 @@ test.for<[string, RegExp, () => unknown]>([
       vi.spyOn(Inbox.prototype, "detach").mockImplementation(function (this: Inbox, task) {
         detach.call(this, task, false);
       }),
+    15,
   ],
   [
     "a pool that tries an item again and again",
     /tried three times/,
     () => vi.spyOn(PoolTable.prototype, "wasTried").mockReturnValue(false),
+    31,
   ],
   [
     "a cancel that takes all of its asker's tasks",
@@ -158,10 +163,13 @@ test.for<[string, RegExp, () => unknown]>([
     "a hub that leaves tasks with a holder that no longer has them",
     /a task is open/,
     () => vi.spyOn(Runs.prototype, "resume").mockReturnValue(),
+    29,
   ],
-])("it catches %s", async ([, symptom, sabotage]) => {
+])("it catches %s", { timeout: SEEDS * MS_PER_SEED }, async ([, symptom, sabotage, likeliest = 1]) => {
   sabotage();
-  let seed = 1;
-  while (seed <= 300 && !symptom.test((await simulate(seed)).violations.join())) seed++;
-  expect(seed).toBeLessThanOrEqual(300);
+  for (let tried = 0; tried < SEEDS; tried++) {
+    const { violations } = await simulate(((likeliest - 1 + tried) % SEEDS) + 1);
+    if (symptom.test(violations.join())) return;
+  }
+  expect.fail(`None of ${SEEDS} seeds showed ${symptom}`);
 });
