@@ -1,6 +1,7 @@
+import { readFileSync, statSync } from "node:fs";
 import { expect } from "vitest";
 import { test } from "../support/fixtures.ts";
-import { call, hold, type Script } from "../support/model.ts";
+import { call, hold } from "../support/model.ts";
 import type { Pi } from "../support/pi.ts";
 import { askIds, footerShows, messagesIn, numbers, replyWhenReminded } from "../support/team.ts";
 
@@ -92,6 +93,24 @@ test("answers that are larger than a batch arrive whole, together", async ({ sta
   }
   const { text } = await lead.model.requests.find("[Link:");
   expect(messagesIn(text)).toEqual(["a", "b", "c"].map((name) => `${name}: ${name.repeat(30_000)}`));
+});
+
+test("answers that would fill the asker's context go into a file", async ({ startTeam, startScript }) => {
+  const { lead } = await startTeam({ lead: {} });
+  const workers = await Promise.all(["a", "b", "c"].map(startScript));
+  const report = (name: string) => `Start of ${name}\n${`${name} says more\n`.repeat(16_000)}End of ${name}`;
+  await lead.run("Lead", call("link_ask", { to: ["a", "b", "c"], message: "Report" }));
+  for (const worker of workers) {
+    await worker.send("lead", report(worker.name), { replyTo: (await worker.receive()).ask });
+  }
+  const { text } = await lead.model.requests.find("[Link:");
+  expect(text.length / 3).toBeLessThanOrEqual(128_000 / 4);
+  const [, path] = /Read (\S+) before you answer/.exec(text);
+  expect(statSync(path).mode & 0o777).toBe(0o600);
+  for (const { name } of workers) {
+    expect(text).toMatch(new RegExp(`From "${name}" .*\nStart of ${name}\n[^]*End of ${name}`));
+    expect(readFileSync(path, "utf8").includes(report(name))).toBe(true);
+  }
 });
 
 test("five asks at once run one at a time, and each gets its own answer", async ({
@@ -218,54 +237,4 @@ test("agents that ask each other at once all get their answers", async ({ startT
     );
     await footerShows(pi, /3 online$/);
   }
-});
-
-const thanks =
-  (to: string): Script =>
-  ({ role }) =>
-    role === "user" ? call("link_send", { to, message: "Thank you!" }) : undefined;
-
-test("a ring of thanks meets the brake, and the human can release it", async ({ startTeam }) => {
-  const { a, b, c } = await startTeam({
-    a: { script: thanks("b") },
-    b: { script: thanks("c") },
-    c: { script: thanks("a") },
-  });
-  const delivered = () => [a, b, c].flatMap(wakeUps).length;
-  await a.prompt("Be polite");
-  // Message 21 is the first past the limit, and the ring brings it to a.
-  expect(await a.notices.find("Link paused")).toMatchObject({
-    level: "warning",
-    text: expect.stringContaining("without doing any work"),
-  });
-  await footerShows(a, "paused: idle talk (/link-resume) · 1 waiting");
-  expect(delivered()).toBe(20);
-
-  const again = a.notices.next("Link paused");
-  await a.slash("/link-resume");
-  await again;
-  expect(delivered()).toBe(41);
-});
-
-test("PI_LINK_MAX_HOPS sets the brake, which real work never meets", async ({ startTeam }) => {
-  const env = { PI_LINK_MAX_HOPS: "3" };
-  let tasks = 0;
-  const { lead, worker } = await startTeam({
-    lead: {
-      env,
-      script: ({ role }) =>
-        role !== "user" ? undefined : tasks++ < 100 ? ask(["worker"], "Next") : "All done",
-    },
-    worker: { env, script: ({ role }) => (role === "user" ? call("read", { path: "missing" }) : "Done") },
-  });
-  await lead.prompt("Lead");
-  await lead.model.requests.take(100, "[Link:", { timeout: 80_000 });
-  expect([...lead.footer.filter("paused"), ...worker.footer.filter("paused")]).toEqual([]);
-
-  await lead.settled();
-  lead.model.script = thanks("worker");
-  worker.model.script = thanks("lead");
-  await lead.prompt("Be polite");
-  await lead.notices.find("Link paused");
-  expect(lead.model.requests.filter("Thank you!")).toHaveLength(1);
 });

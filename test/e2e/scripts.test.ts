@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { test } from "../cli/fixtures.ts";
 import { CLI } from "../support/cli.ts";
-import { hold } from "../support/model.ts";
+import { call, hold } from "../support/model.ts";
 import { readSession } from "../support/pi.ts";
 import { PROJECT_ROOT } from "../support/sandbox.ts";
 import { footerShows, mailIn, slowIn } from "../support/team.ts";
@@ -81,4 +81,23 @@ test("the library's example answers an ask, and leaves", async ({ cli, sandbox }
   expect((await cli.run(["ask", "counter", "-"], { input: "one two\nthree\n" })).stdout).toBe("3 words\n");
   expect((await cli.run(["send", "counter", "stop"])).code).toBe(0);
   expect(await example.exited).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("a command in an agent's own tool cannot wait for that agent", async ({ startTeam }) => {
+  const { a, b } = await startTeam({ a: {}, b: {} });
+  const command = (to: string) => ({ command: `node ${CLI} ask ${to} "Review it"` });
+  expect((await a.call("bash", command("a"))).text).toContain('"a" cannot take this');
+
+  b.model.on("Review it", call("link_ask", { to: ["a"], message: "What for?" }));
+  b.model.on("cannot take this", "Reviewed without asking");
+  expect((await a.call("bash", command("b"))).text).toContain("Reviewed without asking");
+});
+
+test("a command that is killed takes its ask along", async ({ cli, startTeam }) => {
+  const { w } = await startTeam({ w: { script: () => hold() } });
+  const asking = cli.start("ask", "w", "Ponder");
+  const request = await w.model.requests.find("Ponder");
+  await asking.kill();
+  expect(await request.outcome).toBe("aborted");
+  await footerShows(w, /1 online$/);
 });

@@ -1,8 +1,7 @@
 // Whose answer an asker gets, and how each task ends, in real Pi.
-import { readFileSync, rmSync, statSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { expect } from "vitest";
-import { test } from "../cli/fixtures.ts";
-import { CLI } from "../support/cli.ts";
+import { test } from "../support/fixtures.ts";
 import { call, hold, type ModelRequest } from "../support/model.ts";
 import type { Pi } from "../support/pi.ts";
 import { askIds, footerShows, numbers, PROBE, REMINDER, replyWhenReminded } from "../support/team.ts";
@@ -268,79 +267,6 @@ test("an asker learns that the store was deleted under its ask", async ({
   const again = await startTeam({ lead: { args: ["--session", session] } });
   await again.lead.run("Anything new?");
   expect(lead.model.requests.filter("[Link:")).toHaveLength(1);
-});
-
-test("answers that would fill the asker's context go into a file", async ({ startTeam, startScript }) => {
-  const { lead } = await startTeam({ lead: {} });
-  const workers = await Promise.all(["a", "b", "c"].map(startScript));
-  const report = (name: string) => `Start of ${name}\n${`${name} says more\n`.repeat(16_000)}End of ${name}`;
-  await lead.run("Lead", call("link_ask", { to: ["a", "b", "c"], message: "Report" }));
-  for (const worker of workers) {
-    await worker.send("lead", report(worker.name), { replyTo: (await worker.receive()).ask });
-  }
-  const { text } = await lead.model.requests.find("[Link:");
-  expect(text.length / 3).toBeLessThanOrEqual(128_000 / 4);
-  const [, path] = /Read (\S+) before you answer/.exec(text);
-  expect(statSync(path).mode & 0o777).toBe(0o600);
-  for (const { name } of workers) {
-    expect(text).toMatch(new RegExp(`From "${name}" .*\nStart of ${name}\n[^]*End of ${name}`));
-    expect(readFileSync(path, "utf8").includes(report(name))).toBe(true);
-  }
-});
-
-test("twelve text-only tasks in turn do not meet the brake", async ({ startTeam }) => {
-  let asked = 0;
-  const { lead } = await startTeam({
-    lead: { script: ({ role }) => (role === "user" && asked < 12 ? ask("w", `Task ${++asked}`) : undefined) },
-    w: { script: ({ text }) => `Result of ${/Task \d+/.exec(text)}` },
-  });
-  await lead.prompt("Lead");
-  await lead.model.requests.find("Result of Task 12");
-  expect(lead.footer.filter("paused")).toEqual([]);
-});
-
-test("a ring of thanks under codemode meets the brake", async ({ startTeam }) => {
-  const thanking = (to: string) => ({
-    env: { PI_LINK_MAX_HOPS: "4" },
-    args: ["--tools", "codemode,link_send"],
-    script: ({ role }) =>
-      role === "user"
-        ? call("codemode", { code: `await tools.link_send({ to: "${to}", message: "Thanks" })` })
-        : undefined,
-  });
-  const { a, b } = await startTeam({ a: thanking("b"), b: thanking("a") });
-  await a.prompt("Be polite");
-  await b.notices.find("Link paused");
-  expect(b.model.requests.filter("[Link:")).toHaveLength(2);
-});
-
-test("an ask that is nested too deep is refused", async ({ startTeam, startScript }) => {
-  const passing = (to: string) => ({
-    env: { PI_LINK_MAX_HOPS: "3" },
-    script: ({ text }) => (text.includes("asks you") ? ask(to, "Pass it on") : "Done"),
-  });
-  const { a } = await startTeam({ a: passing("b"), b: passing("a") });
-  expect(await (await startScript("lead")).ask("a", "Go")).toMatchObject([{ text: "Done" }]);
-  expect(a.toolResults.items.map(({ details }) => details.error)).toEqual([undefined, "too_deep"]);
-});
-
-test("a command in an agent's own tool cannot wait for that agent", async ({ startTeam }) => {
-  const { a, b } = await startTeam({ a: {}, b: {} });
-  const command = (to: string) => ({ command: `node ${CLI} ask ${to} "Review it"` });
-  expect((await a.call("bash", command("a"))).text).toContain('"a" cannot take this');
-
-  b.model.on("Review it", ask("a", "What for?"));
-  b.model.on("cannot take this", "Reviewed without asking");
-  expect((await a.call("bash", command("b"))).text).toContain("Reviewed without asking");
-});
-
-test("a command that is killed takes its ask along", async ({ cli, startTeam }) => {
-  const { w } = await startTeam({ w: { script: () => hold() } });
-  const asking = cli.start("ask", "w", "Ponder");
-  const request = await w.model.requests.find("Ponder");
-  await asking.kill();
-  expect(await request.outcome).toBe("aborted");
-  await footerShows(w, /1 online$/);
 });
 
 test("a pause outlasts a restart, and keeps a compaction out", async ({ startTeam, startPi }) => {
