@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Pause } from "../link/agent/dispatcher.ts";
+import type { Pause } from "../link/agent/pauses.ts";
 import type { Config } from "../link/base/config.ts";
 import { LinkError, messageOf } from "../link/base/errors.ts";
 import type { PendingAsk } from "../link/client/pending-asks.ts";
@@ -15,7 +15,7 @@ export interface SessionKey {
 }
 
 /** What Pi keeps in its session file. The files of the other programs are not ours to write to. */
-export interface SavedSession extends SessionKey {
+interface SavedSession extends SessionKey {
   /** The program's own id for the session. */
   id: string;
   /** In milliseconds since the epoch. */

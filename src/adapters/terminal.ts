@@ -4,6 +4,7 @@ import { repairArguments } from "../link/agent/arguments.ts";
 import { Dispatcher } from "../link/agent/dispatcher.ts";
 import { HOW_TO_WAIT, instructionsFor } from "../link/agent/instructions.ts";
 import { type Activity, PresenceTracker } from "../link/agent/presence.ts";
+import { OpenQuestion } from "../link/agent/question.ts";
 import { runTool, TOOLS, type ToolCall, type ToolResult } from "../link/agent/tools.ts";
 import type { Config } from "../link/base/config.ts";
 import { messageOf } from "../link/base/errors.ts";
@@ -36,8 +37,8 @@ export class Terminal {
   readonly dispatcher: Dispatcher;
   private readonly options: TerminalOptions;
   private readonly tracker: PresenceTracker;
+  private readonly openQuestion: OpenQuestion;
   private activity: Activity;
-  private answered: string | undefined;
   private lastSaved: string | undefined;
 
   constructor(options: TerminalOptions, adapter: Adapter) {
@@ -49,6 +50,7 @@ export class Terminal {
     this.tracker = new PresenceTracker({ agent, role, keepsContext: true });
     const presence = this.tracker.of(this.activity, pause);
     this.member = openMember(config, { identity: newIdentity("chosen", name, cwd), presence, readIds, asks });
+    this.openQuestion = new OpenQuestion(this.member);
     this.dispatcher = new Dispatcher(this.member, adapter, config, pause);
     this.member.client
       .on("warning", warn)
@@ -64,21 +66,17 @@ export class Terminal {
     return instructionsFor(this.member.name, this.options.role, SKILL);
   }
 
-  /** The agent's open question for its human. The client's `roster` event tells of a change. */
   get question(): Peer["question"] {
-    const { question } = this.member.client.roster.get(this.member.name) ?? {};
-    return question?.ask === this.answered ? undefined : question;
+    return this.openQuestion.current;
   }
 
   /** Takes a prompt for the answer to the open question. False if there is none. */
   answer(text: string): boolean {
     const { question } = this;
     if (!question) return false;
-    this.answered = question.ask;
-    this.member.reply(question.ask, text).routes.catch((error: unknown) => {
-      this.answered = undefined;
-      this.options.warn(`Your answer was not sent: ${messageOf(error)}`);
-    });
+    this.openQuestion.answer(question.ask, text, (error) =>
+      this.options.warn(`Your answer was not sent: ${messageOf(error)}`),
+    );
     return true;
   }
 

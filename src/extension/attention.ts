@@ -1,4 +1,5 @@
 import { Text } from "@earendil-works/pi-tui";
+import { OpenQuestion } from "../link/agent/question.ts";
 import { splitAddress } from "../link/base/names.ts";
 import { openingOf, printable, printableLine } from "../link/base/text.ts";
 import type { Member } from "../link/client/member.ts";
@@ -13,19 +14,14 @@ const NEEDS = { dialog: "It shows a dialog.", brake: "It has paused for idle tal
 export class Attention {
   private readonly scope: Scope;
   private readonly member: Member;
+  private readonly question: OpenQuestion;
   private shown: string | undefined;
-  private answered: string | undefined;
   private rung = new Set<string>();
 
   constructor(scope: Scope, member: Member) {
     this.scope = scope;
     this.member = member;
-  }
-
-  /** The roster still has a question for a moment after it was answered. */
-  private get question(): Peer["question"] {
-    const { question } = this.member.client.roster.get(this.member.name) ?? {};
-    return question?.ask === this.answered ? undefined : question;
+    this.question = new OpenQuestion(member);
   }
 
   /** The members of the group who need the human, this one first. */
@@ -38,17 +34,14 @@ export class Attention {
   /** Takes a prompt for the answer to the question that is shown, if there is one. `lost` gets it back. */
   answer(text: string, lost: (error: unknown) => void): boolean {
     if (this.shown === undefined) return false;
-    this.member.reply(this.shown, text).routes.catch((error: unknown) => {
-      this.answered = undefined;
-      this.scope.guard(() => lost(error));
-    });
-    this.answered = this.shown;
+    this.question.answer(this.shown, text, (error) => this.scope.guard(() => lost(error)));
     this.refresh();
     return true;
   }
 
   refresh(): void {
-    if (this.question?.ask !== this.shown) this.show(this.question);
+    const { current } = this.question;
+    if (current?.ask !== this.shown) this.show(current);
     if (this.member.client.state.is === "online") this.ring();
   }
 

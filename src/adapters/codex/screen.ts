@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Pause } from "../../link/agent/dispatcher.ts";
+import type { Pause } from "../../link/agent/pauses.ts";
 import { printable } from "../../link/base/text.ts";
 import type { Terminal } from "../terminal.ts";
 import type { Prompt, Request } from "./protocol.ts";

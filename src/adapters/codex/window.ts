@@ -11,7 +11,7 @@ const OPENS_THREAD = new Set(["thread/start", "thread/resume", "thread/fork"]);
 const PROMPTS = new Set(["turn/start", "turn/steer"]);
 const STARTS_TURN = new Set(["thread/compact/start", "thread/shellCommand", "review/start"]);
 
-export interface WindowOptions extends AdapterOptions {
+interface WindowOptions extends AdapterOptions {
   version: string;
   /** Whether to go on with the member's last thread. If not, the user's flags choose one. */
   resumes: boolean;

@@ -6,7 +6,7 @@ const ROLE_CHARS = 16_000;
 const THINKING = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 /** It goes into addresses, folders, branches and tmux's names, and must mean the same in all. */
-export const NAME_PATTERN = "^[\\p{L}\\p{N}][\\p{L}\\p{N}_-]{0,39}$";
+const NAME_PATTERN = "^[\\p{L}\\p{N}][\\p{L}\\p{N}_-]{0,39}$";
 export const NAME_RULE = "up to 40 letters, digits, - and _, with a letter or digit first";
 
 // Each description completes "KEY must be …" in an error, and is what an editor shows.

@@ -12,7 +12,7 @@ export interface Invocation {
 /** These describe the window that a program runs in, so they come from tmux. */
 const OF_THE_WINDOW = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE"];
 /** These describe the shell that ran `up`, or the agent in whose tool it ran. */
-const OF_THE_CALLER = ["COLUMNS", "LINES", "PWD", "OLDPWD", "SHLVL", "_", "PI_SESSION_ID"];
+const OF_THE_CALLER = ["COLUMNS", "LINES", "PWD", "OLDPWD", "SHLVL", "_", "PI_SESSION_ID", "CODEX_THREAD_ID"];
 
 const quote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 

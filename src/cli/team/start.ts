@@ -24,7 +24,7 @@ export interface Report {
   lines?: string[];
 }
 
-export interface Progress {
+interface Progress {
   /** A step on the way. */
   say(address: string, news: string): void;
   report(report: Report): void;

@@ -19,8 +19,6 @@ import { TaskSlot } from "./task-slot.ts";
 /** How often a `blocked` adapter is asked again. */
 const RETRY_MS = 100;
 
-export type { Pause };
-
 /** Decides what enters an agent and when, and tells the hub how each run of a task went. */
 export class Dispatcher {
   readonly member: Member;
