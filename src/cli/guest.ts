@@ -63,9 +63,9 @@ export function enclosingSession(): string | undefined {
   return cut(PI_SESSION_ID ?? CODEX_THREAD_ID ?? "", 200) || undefined;
 }
 
-/** Makes one request in the group of `target`, and returns the hub's ruling. */
-export function request(make: (guest: Member) => Pending, target = ""): Promise<Route[]> {
-  return asGuest({ target }, async (guest, signal) => {
+/** Makes one request that names no member, and returns the hub's ruling. */
+export function request(make: (guest: Member) => Pending): Promise<Route[]> {
+  return asGuest({ target: "" }, async (guest, signal) => {
     const progress = (): string => faultOf(guest.client.state)?.message ?? "Waiting for the hub";
     const routes = await waitFor(make(guest).routes, { seconds: CONFIRM_SECONDS, signal, progress });
     if (!routes) throw unconfirmed(guest, "hub");

@@ -83,7 +83,7 @@ describe("the launcher's command line", () => {
 });
 
 describe("a new name", () => {
-  const start = (name: string) => refuseTypo(name, [name], COMMANDS);
+  const start = (name: string) => refuseTypo(name, [name], ["ask", ...COMMANDS, "tasks"]);
 
   test.for([
     ["stauts", "status"],
@@ -91,6 +91,7 @@ describe("a new name", () => {
     ["lists", "list"],
     ["semd", "send"],
     ["STATUS", "status"],
+    ["task", "tasks"],
     ["hlep", "help"],
   ])("`%s` is taken for %s", ([name, command]) =>
     expect(() => start(name)).toThrow(`Did you mean: pi-link ${command}\n`),

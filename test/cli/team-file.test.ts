@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { memberOf, readTeam, starterFor } from "../../src/cli/team/file.ts";
@@ -133,6 +134,24 @@ test("commands take @api for a mention, unless someone has that very name", asyn
   expect((await cli.run(["wait", "@api"])).code).toBe(0);
   await startMember("@api");
   expect(await send()).toBe("@api");
+});
+
+test("outside its project, a command is told the full name of a member", async ({ cli, startMember }) => {
+  await startMember("reviewer@shop");
+  expect((await cli.run(["ask", "reviewer", "Hi"])).stderr).toContain("In a group: reviewer@shop");
+});
+
+test("down outlasts a change of hub that a member's order is lost in", async ({ sandbox, startMember }) => {
+  const project = new Project(sandbox, "shop", { members: { dev: {} } });
+  await project.cli(["up"], { env: { PATH: join(sandbox.root, "bin") } });
+  const host = await startMember("host");
+  const dev = await startMember("dev@shop", { session: "s" }, project.dir);
+  const down = project.json("down");
+  await once(dev.client, "dismissed");
+  await host.close("leave");
+  await once(dev.client, "dismissed");
+  await dev.close("leave");
+  expect(await down).toEqual({ ended: ["dev@shop"] });
 });
 
 test("a command does not cross into the project that took a name first", async ({ sandbox, startMember }) => {

@@ -1,5 +1,6 @@
 import type { Adapter, Batch, RunEnd } from "../../src/link/agent/adapter.ts";
-import { Dispatcher, type Pause } from "../../src/link/agent/dispatcher.ts";
+import { Dispatcher } from "../../src/link/agent/dispatcher.ts";
+import type { Pause } from "../../src/link/agent/pauses.ts";
 import type { Config } from "../../src/link/base/config.ts";
 import { type Identity, Member, type MemberState } from "../../src/link/client/member.ts";
 import { newIdentity } from "../../src/link/net/open.ts";

@@ -63,12 +63,12 @@ export async function startMembers(
     for (const [name, { isDead }] of panes) {
       const address = `${name}@${team.name}`;
       if (!isDead && earlier?.members[address] && !record.members[address])
-        say(address, `still runs, though the file no longer has it. ${RESTART} ends it.`);
+        say(address, `still runs, though the file no longer has it. ${RESTART} end it.`);
     }
     for (const member of wanted.filter((each) => running.has(each))) {
       const isStale = record.members[member.address]?.entry !== entryOf(member);
       const message = isStale
-        ? `still runs as the file was before. ${RESTART} applies the change.`
+        ? `still runs as the file was before. ${RESTART} apply the change.`
         : "was running";
       report({ name: member.address, state: "running", message });
     }

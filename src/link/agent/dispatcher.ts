@@ -62,9 +62,10 @@ export class Dispatcher {
       }
     });
     member.client.on("dismissed", () => {
+      if (!adapter.quit || this.stopped) return;
       // Waiting messages are left for the agent's next start.
-      if (adapter.quit) this.stop();
-      adapter.quit?.();
+      this.stop();
+      adapter.quit();
     });
     member.client.on("welcome", ({ runs = [] }) => {
       if (member.hasRuns) this.slot.reconcile(runs.filter(({ task }) => !this.compactions.has(task)));

@@ -80,7 +80,13 @@ export class Router {
     );
     const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
     const others = names.length > 0 ? names.sort().slice(0, NAMES_SHOWN).join(", ") + more : "nobody else";
-    const refusal = `Terminal "${address}" not found. Connected: ${others}`;
+    // A command may write to any group, so it is told of namesakes there.
+    const namesakes = [...this.directory.listed.keys()].filter(
+      (name) => sender.kind === "guest" && name.startsWith(`${address}@`),
+    );
+    const elsewhere =
+      namesakes.length > 0 ? `. In a group: ${namesakes.slice(0, NAMES_SHOWN).join(", ")}` : "";
+    const refusal = `Terminal "${address}" not found. Connected: ${others}${elsewhere}`;
     return new LinkError("not_found", [refusal, ...describeOwed(owed)].join(". "));
   }
 
