@@ -11,6 +11,7 @@ export default defineConfig({
     projects: [
       project("unit", ["test/{link,simulation,cli}/**/*.test.ts"], 60_000),
       project("e2e", ["test/e2e/**/*.test.ts"], 90_000),
+      project("surroundings", ["test/surroundings/**/*.test.ts"], 90_000),
       project("fleet", ["test/fleet/**/*.test.ts"], 240_000),
       project("agents", ["test/agents/**/*.test.ts"], 120_000),
       project("install", ["test/install/**/*.test.ts"], 600_000),

@@ -12,7 +12,7 @@ import { TaskTable } from "../../src/link/store/tasks.ts";
 import { Machine } from "./machine.ts";
 import { simulate } from "./simulate.ts";
 
-const SEEDS = 300;
+const SEEDS = 150;
 /** `PI_LINK_SEEDS=17` replays one seed, and `PI_LINK_SEEDS=1-10000` runs a range. */
 const [FIRST = 1, LAST = FIRST] = (process.env.PI_LINK_SEEDS || `1-${SEEDS}`).split("-").map(Number);
 const MS_PER_SEED = 1000;

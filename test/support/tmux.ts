@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { invocation, type PiOptions } from "./pi.ts";
@@ -28,8 +28,9 @@ export async function startShell(sandbox: Sandbox, options: ScreenOptions = {}):
   writeFileSync(config, CONFIG);
   // In the foreground, the server and all under it are the sandbox's descendants, and end with it.
   sandbox.spawn("tmux", ["-D", "-u", "-S", socket, "-f", config], options);
-  await until(() => existsSync(socket));
   const screen = new Screen(socket, { ...sandbox.env, ...options.env });
+  // The socket exists a moment before the server listens on it.
+  await until(() => screen.tmux("display-message", "-p", "up"));
   const size = ["-x", String(columns), "-y", String(rows)];
   const shell = ["env", "PS1=$ ", "HISTFILE=", "bash", "--noprofile", "--norc", "-i"];
   await screen.tmux("new-session", "-d", "-c", sandbox.dir(options.cwd), ...size, ...shell);
