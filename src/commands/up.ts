@@ -50,7 +50,9 @@ export default class Up extends LinkCommand {
     const failures = this.reports.filter(({ state }) => state === "failed").length;
     if (failures > 0) process.exitCode = 1;
     const count = `${wanted.length - failures} of ${wanted.length} up`;
-    this.log(`\n${count}. \`pi-link attach\` shows the team, and \`pi-link down\` ends it.`);
+    this.log(
+      `\n${count}. \`pi-link attach\` shows the team (Ctrl+B and then d leaves it), and \`pi-link down\` ends it.`,
+    );
     return { team: team.name, members: this.reports };
   }
 

@@ -14,12 +14,6 @@ const OLDEST_TMUX = "3.2";
 const WINDOW_OPTION = "@pi-link-name";
 const PROJECT_OPTION = "@pi-link-project";
 const PANE_FORMAT = `#{pane_id} #{pane_pid} #{pane_dead} #{socket_path}\t#{${PROJECT_OPTION}}\t#{${WINDOW_OPTION}}`;
-const HINT = [
-  "display-message",
-  "-d",
-  "4000",
-  "#{prefix} w lists the members; #{prefix} d leaves them running",
-];
 
 export interface Pane {
   id: string;
@@ -139,12 +133,12 @@ export class TmuxSession {
     const target = ["-t", pane?.id ?? this.target];
     if (pane) this.tmux(["select-window", ...target], ["select-pane", ...target]);
     if (process.env.TMUX?.startsWith(`${this.socket},`)) {
-      const { ok, output } = this.tmux(["switch-client", ...target], HINT);
+      const { ok, output } = this.tmux(["switch-client", ...target]);
       if (!ok) throw new LinkError("failed", `tmux cannot switch to the team: ${output.trim()}`);
     } else if (!process.stdin.isTTY) {
       throw new LinkError("usage", "This needs a terminal. `pi-link status` and `pi-link tasks` do not.");
     } else
-      await runInForeground("tmux", [...this.server, "attach-session", ...target, ";", ...HINT], {
+      await runInForeground("tmux", [...this.server, "attach-session", ...target], {
         ...process.env,
         TMUX: undefined,
       });
