@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Pause } from "../link/agent/pauses.ts";
@@ -28,13 +27,15 @@ interface SavedSession extends SessionKey {
 const folderOf = ({ dir }: Config): string => join(dir, "sessions");
 
 function pathOf(config: Config, { agent, name, cwd }: SessionKey): string {
+  // Not imported, as most commands find no such folder, and it takes 5 ms to load.
+  const { createHash } = process.getBuiltinModule("node:crypto");
   const hash = createHash("sha256").update(`${name}\n${cwd}`).digest("hex");
   return join(folderOf(config), `${agent}-${hash.slice(0, 20)}.json`);
 }
 
 export function readSavedSession(config: Config, key: SessionKey): SavedSession | undefined {
-  const path = pathOf(config, key);
-  return existsSync(path) ? read(path) : undefined;
+  const path = existsSync(folderOf(config)) && pathOf(config, key);
+  return path && existsSync(path) ? read(path) : undefined;
 }
 
 /** Those of every directory, each with its file. */
