@@ -21,7 +21,9 @@ function fails(lookUp) {
 // npm only warns of an old Node, on which some commands would fail halfway.
 const { engines } = module.createRequire(import.meta.url)("../package.json");
 const needed = engines.node.replace(">=", "");
-if (process.versions.node.localeCompare(needed, "en", { numeric: true }) < 0)
+// By hand, as no package can be loaded yet, and a collator would add 10 ms to every command.
+const rank = (version) => version.split(".", 2).reduce((sum, part) => sum * 1000 + Number(part), 0);
+if (rank(process.versions.node) < rank(needed))
   stop(`pi-link needs Node ${needed} or later, and this is ${process.version}. Install a newer Node.`);
 
 const root = join(import.meta.dirname, "..");
