@@ -1,4 +1,3 @@
-// In the major versions that oclif and cli-table3 use: the later ones take 25 ms to load.
 import cliTruncate from "cli-truncate";
 import wrapAnsi from "wrap-ansi";
 
@@ -12,7 +11,7 @@ export function clip(text: string, width: number, keep: "start" | "end" = "start
 /** One line as lines of at most `width` columns. It keeps its indent, as it may be code. */
 export function wrap(text: string, width: number): string[] {
   return Number.isFinite(width)
-    ? wrapAnsi(text.replaceAll("\t", "    "), width, { hard: true, trim: !/^\s/.test(text) }).split("\n")
+    ? wrapAnsi(text, width, { hard: true, trim: !/^\s/.test(text) }).split("\n")
     : [text];
 }
 

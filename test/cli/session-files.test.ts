@@ -76,7 +76,7 @@ describe("a file as it really is", () => {
     (content) => expect(() => read(content)).toThrow("one JSON object a line"),
   );
 
-  test("counts exactly, wherever its lines meet the ends of a read", () => {
+  test("counts exactly, wherever its lines meet the ends of a read", async () => {
     const nearBufferSize = fc.integer({ min: 256 * 1024 - 300, max: 256 * 1024 });
     const size = fc.oneof(fc.nat(5000), nearBufferSize, fc.nat(1_000_000));
     const line = fc.tuple(
@@ -84,7 +84,7 @@ describe("a file as it really is", () => {
       size,
       fc.string({ maxLength: 12 }),
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(line, { maxLength: 8 }), fc.constantFrom("\n", "\r\n"), (lines, lineEnd) => {
         const body = lines.flatMap(([role, length, id], n) => [
           { ...message(role, "x".repeat(length)), id },

@@ -78,10 +78,10 @@ test("a stranger's answer is printed harmlessly, with a warning", async ({ cli, 
   expect((await cli.run(["status", "--json"])).stdout).toBe(body);
 });
 
-test("the table fits any window, and names each terminal", () => {
+test("the table fits any window, and names each terminal", async () => {
   const words = fc.string({ unit: fc.constantFrom("a", "/", "界", "🙂"), minLength: 1, maxLength: 60 });
   const terminal = fc.record({ name: words, status: words, cwd: words, model: words, owes: fc.array(words) });
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(terminal, { maxLength: 4 }),
       fc.integer({ min: 10, max: 200 }),

@@ -49,9 +49,9 @@ test("a host name is made to fit, and a chosen name is not", () => {
     expect(() => machineName(name)).toThrow("--machine up to 63 letters");
 });
 
-test("any mail crosses in batches that NATS takes, in order, with its age kept", () => {
+test("any mail crosses in batches that NATS takes, in order, with its age kept", async () => {
   const text = fc.tuple(fc.string({ unit: "binary", maxLength: 4 }), fc.nat(LIMITS.textBytes / 16));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(text, { maxLength: 30, size: "max" }), (texts) => {
       const mail = texts.map(([unit, times], index) => ({
         type: "chat",

@@ -98,10 +98,10 @@ test("one error names every fault, each once", () => {
 
 test.for(ALL)(
   "any value for $name ends as one that fits its schema, or in a refusal",
-  ({ name, parameters }) => {
+  async ({ name, parameters }) => {
     const key = fc.constantFrom("other", ...Object.keys(parameters.properties));
     const value = fc.oneof(fc.jsonValue(), fc.json(), fc.constant({ toString: 1 }));
-    fc.assert(
+    await fc.assert(
       fc.property(key, value, (key, value) => {
         let args: unknown;
         try {

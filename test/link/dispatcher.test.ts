@@ -210,7 +210,7 @@ test.for([
   expect([first.dispatcher.pause, second.dispatcher.pause]).toEqual([undefined, undefined]);
 });
 
-test("no batch is larger than its reader, and what is left out is saved whole", () => {
+test("no batch is larger than its reader, and what is left out is saved whole", async () => {
   const text = fc.tuple(fc.constantFrom("x", "😀", "界\n", 'From "boss":\n'), fc.nat(20_000));
   const property = fc.property(
     fc.array(text, { minLength: 1, maxLength: 100, size: "max" }),
@@ -243,7 +243,7 @@ test("no batch is larger than its reader, and what is left out is saved whole", 
       else expect(headers).toBe(texts.length);
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test("an overflow file is kept as long as the history", ({ link }) => {

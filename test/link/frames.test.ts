@@ -97,11 +97,11 @@ function mutated(frames: fc.Arbitrary<Frame>): fc.Arbitrary<string> {
 const good = clientFrames.map((each) => JSON.stringify(each));
 const anything = fc.oneof(good, good, mutated(clientFrames), mutated(clientFrames), text, awkward, fc.json());
 
-test("the decoders take every good frame as it is", () => {
+test("the decoders take every good frame as it is", async () => {
   const survives = (decode: (text: string) => object) => (each: Frame) =>
     void expect(decode(JSON.stringify(each))).toMatchObject({ frame: each });
-  fc.assert(fc.property(clientFrames, survives(decodeClientFrame)), { seed, numRuns: 500 });
-  fc.assert(fc.property(mail, survives(decodeHubFrame)), { seed, numRuns: 500 });
+  await fc.assert(fc.property(clientFrames, survives(decodeClientFrame)), { seed, numRuns: 500 });
+  await fc.assert(fc.property(mail, survives(decodeHubFrame)), { seed, numRuns: 500 });
 });
 
 test("a word that a reader does not know never costs it the frame", () => {
@@ -125,14 +125,14 @@ test("a word that a reader does not know never costs it the frame", () => {
   for (const frame of frames) expect(decodeHubFrame(JSON.stringify(frame))).toMatchObject({ frame });
 });
 
-test("the decoders give a frame or a short reason for any text, and only a well-formed id", () => {
+test("the decoders give a frame or a short reason for any text, and only a well-formed id", async () => {
   const property = fc.property(fc.oneof(anything, mutated(mail)), (input) => {
     for (const decoded of [decodeClientFrame(input), decodeHubFrame(input)]) {
       expect("fault" in decoded ? decoded.fault : decoded.frame.type).toMatch(/^[ -~]{1,200}$/);
       expect(decoded.id ?? "none").toMatch(/^[\w-]{1,64}$/);
     }
   });
-  fc.assert(property, { seed, numRuns: 2000 });
+  await fc.assert(property, { seed, numRuns: 2000 });
 });
 
 /** Starts a hub with two bystanders, and returns a check that they have noticed nothing. */
