@@ -97,11 +97,7 @@ export class Terminal {
   }
 
   /** Never rejects. */
-  async callTool(
-    name: string,
-    args: unknown,
-    call: Pick<ToolCall, "signal" | "longestMs"> = {},
-  ): Promise<ToolResult> {
+  async callTool(name: string, args: unknown, call: Pick<ToolCall, "signal"> = {}): Promise<ToolResult> {
     const { dispatcher, member } = this;
     try {
       const tool = TOOLS.find((each) => each.name === name);

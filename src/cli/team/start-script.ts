@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../../link/base/config.ts";
 import { randomId } from "../../link/base/ids.ts";
+import { quote } from "../show.ts";
 
 export interface Invocation {
   cwd: string;
@@ -13,8 +14,6 @@ export interface Invocation {
 const OF_THE_WINDOW = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE"];
 /** These describe the shell that ran `up`, or the agent in whose tool it ran. */
 const OF_THE_CALLER = ["COLUMNS", "LINES", "PWD", "OLDPWD", "SHLVL", "_", "PI_SESSION_ID", "CODEX_THREAD_ID"];
-
-const quote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 /**
  * A command for tmux that runs a program with this process's environment and no other. A tmux server has its
